@@ -1,0 +1,1 @@
+//! A work-stealing thread pool that is bounded, elastic and set from a config file.
