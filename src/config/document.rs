@@ -1,0 +1,117 @@
+//! From a path to text, and from text to the file's layers.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::fs::File;
+use std::io::Read;
+use std::num::ParseIntError;
+use std::path::Path;
+
+use ::config::{FileFormat, Format, Map, Value, ValueKind};
+
+use super::error::{ConfigError, excerpt};
+use super::key::{POOLS, fold};
+use super::layer::{Layer, Origin};
+use super::value;
+
+const LARGEST_FILE: usize = 1 << 20;
+
+pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
+    let refuse = |error: ConfigError| error.within(path.display());
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|cause| refuse(ConfigError::unreadable(&cause)))?;
+    if bytes.len() > LARGEST_FILE {
+        return Err(refuse(ConfigError::new(
+            "the file is over 1 MiB; check that the path names the pool's settings",
+        )));
+    }
+    String::from_utf8(bytes).map_err(|cause| {
+        let valid = &cause.as_bytes()[..cause.utf8_error().valid_up_to()];
+        let line = valid.split(|byte| *byte == b'\n').count();
+        refuse(ConfigError::new(format!(
+            "line {line} is not UTF-8; save the file as UTF-8"
+        )))
+    })
+}
+
+/// The keys of a file, parsed but not yet combined.
+#[derive(Default)]
+pub(super) struct Document {
+    pub(super) top_level: Layer,
+    pub(super) pools: BTreeMap<String, Layer>,
+}
+
+impl Document {
+    pub(super) fn parse(text: &str) -> Result<Document, ConfigError> {
+        // The parser is called directly: `config`'s own layering would treat keys as paths, and
+        // allocate as many elements as a key such as "a[4000000000]" asks for.
+        let table = FileFormat::Toml
+            .parse(None, text)
+            .map_err(|cause| syntax_error(&*cause, text))?;
+        let mut document = Document::default();
+        for (key, value) in sorted(table) {
+            if fold(&key) == POOLS {
+                document.read_pools(&key, value)?;
+            } else {
+                document.top_level.read(&key, &value, Origin::TopLevel)?;
+            }
+        }
+        Ok(document)
+    }
+
+    fn read_pools(&mut self, key: &str, pools: ValueKind) -> Result<(), ConfigError> {
+        for (name, keys) in table(key, pools)? {
+            let keys = table(&format!("{key}.{name}"), keys)?;
+            let origin = Origin::Table(name.clone());
+            let mut layer = Layer::default();
+            for (key, value) in keys {
+                layer
+                    .read(&key, &value, origin.clone())
+                    .map_err(|error| error.within(&origin))?;
+            }
+            if self.pools.insert(name, layer).is_some() {
+                return Err(ConfigError::new("the table appears twice; keep one").within(origin));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn table(key: &str, value: ValueKind) -> Result<BTreeMap<String, ValueKind>, ConfigError> {
+    match value {
+        ValueKind::Table(table) => Ok(sorted(table)),
+        other => Err(ConfigError::new(format!(
+            "{} = {}: that is not a pool; give each pool a table such as [pools.io]",
+            excerpt(key),
+            value::show(&other)
+        ))),
+    }
+}
+
+/// Orders the keys, so that the same file always gives the same message.
+fn sorted(table: Map<String, Value>) -> BTreeMap<String, ValueKind> {
+    table
+        .into_iter()
+        .map(|(key, value)| (key, value.kind))
+        .collect()
+}
+
+fn syntax_error(cause: &(dyn Error + 'static), text: &str) -> ConfigError {
+    // An integer that overflows 64 bits is the one error that comes without its line.
+    let overflows = |line: &&str| {
+        let code = line.split('#').next().unwrap_or_default().replace('_', "");
+        code.split(|c: char| !c.is_ascii_hexdigit())
+            .any(|digits| digits.len() >= 16)
+    };
+    if let Some(line) = text
+        .lines()
+        .find(overflows)
+        .filter(|_| cause.is::<ParseIntError>())
+    {
+        return ConfigError::new(format!("{}: {}", excerpt(line.trim()), value::too_large()));
+    }
+    let lines: Vec<String> = cause.to_string().lines().map(excerpt).collect();
+    ConfigError::new(lines.join("\n"))
+}

@@ -1,0 +1,113 @@
+//! The `MILLPOND_` environment variables.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use ::config::ValueKind;
+
+use super::error::{ConfigError, excerpt};
+use super::key::Key;
+use super::layer::{Layer, Origin};
+use super::resolve::Resolved;
+use super::settings::{Config, usable_cpus};
+
+const PREFIX: &str = "MILLPOND_";
+
+/// The defaults with `MILLPOND_<KEY>` laid over them.
+pub(crate) fn from_env() -> Result<Config, ConfigError> {
+    let overrides = Overrides::read(std::env::vars_os(), &[])?;
+    Ok(Resolved::new(&Layer::default(), overrides.top_level, usable_cpus())?.config)
+}
+
+/// What the environment sets, for every pool and for named ones.
+#[derive(Default)]
+pub(super) struct Overrides {
+    pub(super) top_level: Layer,
+    pub(super) pools: BTreeMap<String, Layer>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Overrides {
+    pub(super) fn read(
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+        pools: &[&str],
+    ) -> Result<Overrides, ConfigError> {
+        // Sorted, so that the same environment always gives the same messages.
+        let variables: BTreeMap<_, _> = variables.into_iter().collect();
+        let mut overrides = Overrides::default();
+        for (variable, value) in variables {
+            let variable = variable.to_string_lossy();
+            // Deployment templates turn a value that is not given into an empty variable.
+            if variable.starts_with(PREFIX) && !value.is_empty() {
+                overrides
+                    .add(&variable, value, pools)
+                    .map_err(|error| error.within(excerpt(&variable)))?;
+            }
+        }
+        Ok(overrides)
+    }
+
+    fn add(&mut self, variable: &str, value: OsString, pools: &[&str]) -> Result<(), ConfigError> {
+        let rest = &variable[PREFIX.len()..];
+        let (pool, spelling) = rest
+            .rsplit_once("__")
+            .map_or((None, rest), |(pool, key)| (Some(pool), key));
+        let Some(key) = Key::parse(spelling) else {
+            let stem = &variable[..variable.len() - spelling.len()];
+            let hint = Key::nearest(spelling).map(|key| {
+                format!(
+                    "; did you mean {}{}?",
+                    excerpt(stem),
+                    key.name().to_uppercase()
+                )
+            });
+            self.ignore(
+                variable,
+                &format!("it names no setting{}", hint.unwrap_or_default()),
+            );
+            return Ok(());
+        };
+        let layer = match pool.map(|pool| find_pool(pool, pools)).transpose()? {
+            None => &mut self.top_level,
+            Some(Some(pool)) => self.pools.entry(pool.to_owned()).or_default(),
+            Some(None) => {
+                self.ignore(
+                    variable,
+                    "the file has no such pool; add its [pools.<name>] table",
+                );
+                return Ok(());
+            }
+        };
+        let text = value
+            .into_string()
+            .map_err(|_| ConfigError::new("the value is not UTF-8; set it again as UTF-8 text"))?;
+        layer.read(
+            key.name(),
+            &ValueKind::String(text),
+            Origin::Variable(variable.to_owned()),
+        )
+    }
+
+    fn ignore(&mut self, variable: &str, why: &str) {
+        self.warnings
+            .push(format!("{} is ignored: {why}", excerpt(variable)));
+    }
+}
+
+/// The pool that a variable calls `written`. A variable's name cannot hold `-` or `.`.
+fn find_pool<'a>(written: &str, pools: &[&'a str]) -> Result<Option<&'a str>, ConfigError> {
+    let spell = |name: &str| {
+        name.to_uppercase()
+            .replace(|c: char| !c.is_alphanumeric(), "_")
+    };
+    let written = spell(written);
+    let mut matches = pools.iter().copied().filter(|pool| spell(pool) == written);
+    match (matches.next(), matches.next()) {
+        (Some(a), Some(b)) => Err(ConfigError::new(format!(
+            "this could mean pool \"{}\" or \"{}\"; rename one of them",
+            excerpt(a),
+            excerpt(b)
+        ))),
+        (pool, _) => Ok(pool),
+    }
+}

@@ -1,0 +1,83 @@
+//! The error for settings that cannot be used.
+
+use std::{error, fmt, io};
+
+/// Settings that cannot be read or used.
+///
+/// The message names the file or variable, the key, its value and what to write instead:
+///
+/// ```text
+/// pool.toml: keep_alive = 60: a duration needs a unit; write "60s" or "60ms"
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+pub struct ConfigError {
+    message: String,
+    io_kind: Option<io::ErrorKind>,
+}
+
+impl ConfigError {
+    pub(crate) fn new(message: impl Into<String>) -> ConfigError {
+        ConfigError {
+            message: message.into(),
+            io_kind: None,
+        }
+    }
+
+    pub(crate) fn unreadable(cause: &io::Error) -> ConfigError {
+        ConfigError {
+            message: format!("cannot read the file: {cause}; check its path and permissions"),
+            io_kind: Some(cause.kind()),
+        }
+    }
+
+    /// Puts the file, table or variable at fault in front of the message.
+    pub(crate) fn within(mut self, place: impl fmt::Display) -> ConfigError {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    /// Why the file could not be read, if that is what went wrong.
+    ///
+    /// ```
+    /// use millpond::Config;
+    /// use std::io::ErrorKind;
+    ///
+    /// let config = match Config::from_file("optional.toml") {
+    ///     Err(error) if error.io_kind() == Some(ErrorKind::NotFound) => Config::default(),
+    ///     loaded => loaded?,
+    /// };
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.io_kind
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+// `unwrap` and an error returned from `main` show this form, so it stays readable.
+impl fmt::Debug for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ConfigError({})", self.message)
+    }
+}
+
+impl error::Error for ConfigError {}
+
+/// A user's text, made short and printable enough to quote in a message.
+pub(super) fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 100;
+    let mut shown = String::new();
+    for (index, c) in text.chars().enumerate() {
+        match c {
+            _ if index == LONGEST => return shown + "...",
+            '"' | '\'' | '\\' => shown.push(c),
+            _ => shown.extend(c.escape_debug()),
+        }
+    }
+    shown
+}

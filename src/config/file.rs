@@ -1,0 +1,168 @@
+//! A whole `pool.toml`, with the environment laid over it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::document::{Document, read_text};
+use super::env::Overrides;
+use super::error::{ConfigError, excerpt};
+use super::key::Key;
+use super::layer::{Entry, Layer, Origin};
+use super::resolve::{Resolved, Setting};
+use super::settings::{Config, usable_cpus};
+use super::value::Parsed;
+
+impl Config {
+    /// Loads the top-level keys of a `pool.toml`, with `MILLPOND_<KEY>` variables laid over them.
+    ///
+    /// [`ConfigFile`] also gives the named pools and the warnings.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or any part of it or of the variables is invalid.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Config, ConfigError> {
+        Ok(ConfigFile::load(path)?.top_level.config)
+    }
+}
+
+/// A loaded `pool.toml`: the settings of every pool in it, their origins, and any warnings.
+///
+/// Loading starts no pool and prints nothing.
+///
+/// ```
+/// use millpond::ConfigFile;
+///
+/// let file = ConfigFile::load("pool.toml")?;
+/// for warning in file.warnings() {
+///     eprintln!("warning: {warning}");
+/// }
+/// println!("up to {} workers", file.top_level().max_size);
+/// # Ok::<(), millpond::ConfigError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ConfigFile {
+    path: PathBuf,
+    top_level: Resolved,
+    pools: BTreeMap<String, Resolved>,
+    warnings: Vec<String>,
+}
+
+impl ConfigFile {
+    /// Reads the file and the `MILLPOND_` environment variables, and checks every pool.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or any part of it or of the variables is invalid.
+    pub fn load(path: impl AsRef<Path>) -> Result<ConfigFile, ConfigError> {
+        let path = path.as_ref();
+        ConfigFile::from_text(path, &read_text(path)?)
+    }
+
+    /// Loads `text`, which was read from `path`.
+    pub(crate) fn from_text(path: &Path, text: &str) -> Result<ConfigFile, ConfigError> {
+        ConfigFile::resolve(path, text, std::env::vars_os(), usable_cpus())
+    }
+
+    pub(super) fn resolve(
+        path: &Path,
+        text: &str,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+        cpus: usize,
+    ) -> Result<ConfigFile, ConfigError> {
+        let file = path.display();
+        let document = Document::parse(text).map_err(|error| error.within(&file))?;
+        let names: Vec<&str> = document.pools.keys().map(String::as_str).collect();
+        let mut overrides = Overrides::read(variables, &names)?;
+        let mut warnings = overrides.warnings;
+
+        let shared = document.top_level.overlaid(overrides.top_level);
+        let top_level = Resolved::new(&Layer::default(), shared.clone(), cpus)
+            .map_err(|error| error.within(&file))?;
+        warnings.extend(
+            top_level
+                .warnings()
+                .map(|warning| format!("{file}: {warning}")),
+        );
+
+        let mut pools = BTreeMap::new();
+        for (name, table) in document.pools {
+            let place = format!("{file}: {}", Origin::Table(name.clone()));
+            let own = table.overlaid(overrides.pools.remove(&name).unwrap_or_default());
+            let pool = named(own, &name)
+                .and_then(|own| Resolved::new(&shared, own, cpus))
+                .map_err(|error| error.within(&place))?;
+            warnings.extend(pool.warnings().map(|warning| format!("{place}: {warning}")));
+            pools.insert(name, pool);
+        }
+        Ok(ConfigFile {
+            path: path.to_owned(),
+            top_level,
+            pools,
+            warnings,
+        })
+    }
+
+    /// The settings that the top-level keys give.
+    pub fn top_level(&self) -> &Config {
+        &self.top_level.config
+    }
+
+    /// The settings of the pool in the table `[pools.<name>]`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such table. The message lists those there are.
+    pub fn pool(&self, name: &str) -> Result<&Config, ConfigError> {
+        self.pools
+            .get(name)
+            .map(|pool| &pool.config)
+            .ok_or_else(|| {
+                let names: Vec<&str> = self.pools.keys().map(String::as_str).collect();
+                let mend = match names.as_slice() {
+                    [] => "add it".to_owned(),
+                    names => format!("add it, or use one of: {}", excerpt(&names.join(", "))),
+                };
+                let table = Origin::Table(name.to_owned());
+                ConfigError::new(format!("there is no table {table}; {mend}"))
+                    .within(self.path.display())
+            })
+    }
+
+    /// The settings of each named pool, in order of [`Config::name`].
+    pub fn pools(&self) -> impl Iterator<Item = &Config> {
+        self.pools.values().map(|pool| &pool.config)
+    }
+
+    /// Every setting of a named pool, or with `None` of the top level, and where it came from.
+    ///
+    /// The list is empty if there is no such pool.
+    pub fn explain(&self, pool: Option<&str>) -> Vec<Setting> {
+        let resolved = pool.map_or(Some(&self.top_level), |name| self.pools.get(name));
+        resolved.map(Resolved::explain).unwrap_or_default()
+    }
+
+    /// Messages about settings that are valid but probably not what was meant.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+/// Gives a pool its table's name.
+fn named(mut own: Layer, name: &str) -> Result<Layer, ConfigError> {
+    if let Some(entry) = own.get(Key::Name)
+        && !matches!(&entry.parsed, Parsed::Name(given) if given == name)
+    {
+        return Err(ConfigError::new(format!(
+            "{}: a named pool takes its table's name; remove this setting or rename the table",
+            entry.quote()
+        )));
+    }
+    let entry = Entry {
+        parsed: Parsed::Name(name.to_owned()),
+        written: format!("name = \"{}\"", excerpt(name)),
+        origin: Origin::Table(name.to_owned()),
+    };
+    own.insert(Key::Name, entry);
+    Ok(own)
+}

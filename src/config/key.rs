@@ -1,0 +1,124 @@
+//! The keys, and the ways people spell them.
+
+use super::settings::{Config, UNBOUNDED};
+
+/// A field of [`Config`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Key {
+    CoreSize,
+    MaxSize,
+    QueueCapacity,
+    KeepAlive,
+    Rejection,
+    Growth,
+    AllowCoreTimeout,
+    Prestart,
+    Name,
+    StackSize,
+    QueueTimeout,
+    Timing,
+}
+
+/// The key that holds the named pools' tables.
+pub(super) const POOLS: &str = "pools";
+
+/// Java's and Spring's names for the same settings.
+const ALIASES: [(&str, Key); 5] = [
+    ("corePoolSize", Key::CoreSize),
+    ("maximumPoolSize", Key::MaxSize),
+    ("maxPoolSize", Key::MaxSize),
+    ("keepAliveTime", Key::KeepAlive),
+    ("allowCoreThreadTimeOut", Key::AllowCoreTimeout),
+];
+
+impl Key {
+    pub(super) const ALL: [Key; 12] = [
+        Key::CoreSize,
+        Key::MaxSize,
+        Key::QueueCapacity,
+        Key::KeepAlive,
+        Key::Rejection,
+        Key::Growth,
+        Key::AllowCoreTimeout,
+        Key::Prestart,
+        Key::Name,
+        Key::StackSize,
+        Key::QueueTimeout,
+        Key::Timing,
+    ];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Key::CoreSize => "core_size",
+            Key::MaxSize => "max_size",
+            Key::QueueCapacity => "queue_capacity",
+            Key::KeepAlive => "keep_alive",
+            Key::Rejection => "rejection",
+            Key::Growth => "growth",
+            Key::AllowCoreTimeout => "allow_core_timeout",
+            Key::Prestart => "prestart",
+            Key::Name => "name",
+            Key::StackSize => "stack_size",
+            Key::QueueTimeout => "queue_timeout",
+            Key::Timing => "timing",
+        }
+    }
+
+    pub(super) fn parse(written: &str) -> Option<Key> {
+        let written = fold(written);
+        spellings()
+            .find(|(name, _)| fold(name) == written)
+            .map(|(_, key)| key)
+    }
+
+    /// The key that `written` most resembles, if it resembles any.
+    pub(super) fn nearest(written: &str) -> Option<Key> {
+        spellings()
+            .map(|(name, key)| (likeness(written, name), key))
+            .filter(|(likeness, _)| *likeness > 0.75)
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, key)| key)
+    }
+
+    /// This key's value in `config`, as a file would give it.
+    pub(super) fn show(self, config: &Config) -> String {
+        let quoted = |word: &dyn ToString| format!("{:?}", word.to_string());
+        let duration = |duration| quoted(&humantime::format_duration(duration));
+        match self {
+            Key::CoreSize => config.core_size.to_string(),
+            Key::MaxSize => config.max_size.to_string(),
+            Key::QueueCapacity if config.queue_capacity == UNBOUNDED => quoted(&"unbounded"),
+            Key::QueueCapacity => config.queue_capacity.to_string(),
+            Key::KeepAlive => duration(config.keep_alive),
+            Key::Rejection => quoted(&config.rejection),
+            Key::Growth => quoted(&config.growth),
+            Key::AllowCoreTimeout => config.allow_core_timeout.to_string(),
+            Key::Prestart => config.prestart.to_string(),
+            Key::Name => quoted(&config.name),
+            Key::StackSize => match config.stack_size {
+                None => quoted(&"default"),
+                Some(bytes) if bytes % 1024 == 0 => format!("\"{}KiB\"", bytes / 1024),
+                Some(bytes) => bytes.to_string(),
+            },
+            Key::QueueTimeout => config.queue_timeout.map_or(quoted(&"off"), duration),
+            Key::Timing => config.timing.to_string(),
+        }
+    }
+}
+
+fn spellings() -> impl Iterator<Item = (&'static str, Key)> {
+    Key::ALL
+        .into_iter()
+        .map(|key| (key.name(), key))
+        .chain(ALIASES)
+}
+
+/// Drops what differs between snake, kebab and camel case.
+pub(super) fn fold(word: &str) -> String {
+    word.replace(['_', '-', ' '], "").to_ascii_lowercase()
+}
+
+/// How alike two words are, from 0 to 1.
+fn likeness(a: &str, b: &str) -> f64 {
+    strsim::jaro_winkler(&fold(a), &fold(b))
+}

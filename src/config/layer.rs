@@ -1,0 +1,125 @@
+//! The keys that one source sets, each with where it came from.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use ::config::ValueKind;
+
+use super::error::{ConfigError, excerpt};
+use super::key::Key;
+use super::value::{self, Parsed};
+
+/// Where a setting's value came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    /// Nothing set it.
+    Default,
+    /// A top-level key of the file.
+    TopLevel,
+    /// The `[pools.<name>]` table of this name.
+    Table(String),
+    /// The environment variable of this name.
+    Variable(String),
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bare = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        match self {
+            Origin::Default => f.write_str("default"),
+            Origin::TopLevel => f.write_str("top level"),
+            Origin::Table(name) if name.chars().all(bare) => write!(f, "[pools.{}]", excerpt(name)),
+            Origin::Table(name) => write!(f, "[pools.\"{}\"]", excerpt(name)),
+            Origin::Variable(name) => f.write_str(&excerpt(name)),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub(super) parsed: Parsed,
+    /// The key and value in the user's own spelling.
+    pub(super) written: String,
+    pub(super) origin: Origin,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Layer {
+    entries: BTreeMap<Key, Entry>,
+}
+
+impl Layer {
+    /// Parses and adds a key that may be spelled in any of its ways, or be no key at all.
+    pub(super) fn read(
+        &mut self,
+        spelling: &str,
+        value: &ValueKind,
+        origin: Origin,
+    ) -> Result<(), ConfigError> {
+        let written = format!("{} = {}", excerpt(spelling), value::show(value));
+        let refuse = |mend: String| ConfigError::new(format!("{written}: {mend}"));
+        let key = Key::parse(spelling).ok_or_else(|| refuse(unknown_key(spelling, value)))?;
+        if let Some(first) = self.entries.get(&key) {
+            let first = first.quote();
+            return Err(refuse(format!(
+                "{} is set twice, also as {first}; keep one",
+                key.name()
+            )));
+        }
+        // A null, which only serde formats have, leaves the key out.
+        if *value != ValueKind::Nil {
+            let parsed = value::parse(key, value).map_err(refuse)?;
+            self.insert(
+                key,
+                Entry {
+                    parsed,
+                    written,
+                    origin,
+                },
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn insert(&mut self, key: Key, entry: Entry) {
+        self.entries.insert(key, entry);
+    }
+
+    /// Lays `later` over this layer.
+    pub(super) fn overlaid(mut self, later: Layer) -> Layer {
+        self.entries.extend(later.entries);
+        self
+    }
+
+    pub(super) fn get(&self, key: Key) -> Option<&Entry> {
+        self.entries.get(&key)
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values()
+    }
+}
+
+impl Entry {
+    /// The entry as written, naming its variable if it is not in the file.
+    pub(super) fn quote(&self) -> String {
+        match &self.origin {
+            variable @ Origin::Variable(_) => format!("{} (from {variable})", self.written),
+            _ => self.written.clone(),
+        }
+    }
+}
+
+fn unknown_key(spelling: &str, value: &ValueKind) -> String {
+    if matches!(value, ValueKind::Table(_) | ValueKind::Array(_)) {
+        return "unknown key; settings go at the top level, or under [pools.<name>] for a named pool".into();
+    }
+    match Key::nearest(spelling) {
+        Some(key) => format!("unknown key; did you mean {}?", key.name()),
+        None => format!(
+            "unknown key; the keys are {}",
+            Key::ALL.map(Key::name).join(", ")
+        ),
+    }
+}

@@ -1,0 +1,27 @@
+//! A pool's settings, and how they are read from a file, the environment or serde.
+//!
+//! Each source becomes a `Layer` of parsed keys. Layers are stacked, later over earlier, and
+//! resolved into a [`Config`]. Nothing here knows about a running pool.
+
+mod document;
+mod embed;
+mod env;
+mod error;
+mod file;
+mod key;
+mod layer;
+mod resolve;
+mod rules;
+mod settings;
+mod value;
+
+#[allow(unused_imports)]
+pub(crate) use env::from_env;
+pub use error::ConfigError;
+pub use file::ConfigFile;
+pub use layer::Origin;
+pub use resolve::Setting;
+pub use settings::{Config, Growth, Rejection, UNBOUNDED};
+
+#[allow(unused_imports)]
+pub(crate) use settings::{MAX_COUNT, default_sizes, usable_cpus};

@@ -1,0 +1,109 @@
+//! Which settings are refused, and which deserve a warning.
+
+use super::error::ConfigError;
+use super::key::Key;
+use super::settings::{Config, Growth, MAX_COUNT, Rejection, UNBOUNDED};
+use super::value::{NEEDS_A_WORKER, too_large};
+
+/// Keys whose values do not work, alone or together, and what to do about it.
+pub(super) struct Finding {
+    keys: &'static [Key],
+    mend: String,
+}
+
+impl Finding {
+    fn new(keys: &'static [Key], mend: impl Into<String>) -> Finding {
+        Finding {
+            keys,
+            mend: mend.into(),
+        }
+    }
+
+    pub(super) fn max_below_core() -> Finding {
+        Finding::new(
+            &[Key::MaxSize, Key::CoreSize],
+            "max_size counts the core workers too; raise max_size or lower core_size",
+        )
+    }
+
+    /// The message, with each key and its value written by `quote`.
+    pub(super) fn describe(&self, quote: impl Fn(Key) -> String) -> String {
+        let keys: Vec<String> = self.keys.iter().copied().map(quote).collect();
+        format!("{}: {}", keys.join(" with "), self.mend)
+    }
+}
+
+impl Config {
+    /// Checks that a pool can run with these settings.
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+        let quote = |key: Key| format!("{} = {}", key.name(), key.show(self));
+        fault(self).map_or(Ok(()), |fault| Err(ConfigError::new(fault.describe(quote))))
+    }
+}
+
+pub(super) fn fault(config: &Config) -> Option<Finding> {
+    Some(if config.core_size > MAX_COUNT {
+        Finding::new(&[Key::CoreSize], too_large())
+    } else if config.max_size > MAX_COUNT {
+        Finding::new(&[Key::MaxSize], too_large())
+    } else if config.max_size == 0 {
+        Finding::new(&[Key::MaxSize], NEEDS_A_WORKER)
+    } else if config.max_size < config.core_size {
+        Finding::max_below_core()
+    } else if config.queue_capacity > MAX_COUNT && config.queue_capacity != UNBOUNDED {
+        Finding::new(
+            &[Key::QueueCapacity],
+            too_large() + ", or make it unbounded",
+        )
+    } else if config.allow_core_timeout && config.keep_alive.is_zero() {
+        Finding::new(
+            &[Key::AllowCoreTimeout, Key::KeepAlive],
+            "every worker would retire the moment it is idle; raise keep_alive or turn allow_core_timeout off",
+        )
+    } else if config.rejection == Rejection::DiscardOldest && config.queue_capacity == 0 {
+        Finding::new(
+            &[Key::Rejection, Key::QueueCapacity],
+            "there is never a queued task to discard; raise queue_capacity or use \"discard\"",
+        )
+    } else if config.name.is_empty() || config.name.contains('\0') {
+        Finding::new(
+            &[Key::Name],
+            "that cannot name a thread; write at least one character, and no NUL",
+        )
+    } else if config
+        .stack_size
+        .is_some_and(|bytes| bytes > isize::MAX as usize)
+    {
+        Finding::new(
+            &[Key::StackSize],
+            "no stack can be that large; write a size such as \"8MiB\"",
+        )
+    } else {
+        return None;
+    })
+}
+
+pub(super) fn warnings(config: &Config) -> Vec<Finding> {
+    let mut warnings = Vec::new();
+    // Even with a core size of 0, queued tasks get one worker.
+    if config.queue_capacity == UNBOUNDED
+        && config.growth == Growth::QueueFirst
+        && config.max_size > config.core_size.max(1)
+    {
+        warnings.push(Finding::new(
+            &[Key::QueueCapacity, Key::MaxSize],
+            "the queue is never full, so tasks never grow the pool past core_size; \
+             bound the queue or set growth = \"eager\"",
+        ));
+    }
+    if config
+        .queue_timeout
+        .is_some_and(|timeout| timeout.is_zero())
+    {
+        warnings.push(Finding::new(
+            &[Key::QueueTimeout],
+            "a task that waits at all expires unrun; write \"off\" for no limit",
+        ));
+    }
+    warnings
+}

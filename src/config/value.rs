@@ -1,0 +1,214 @@
+//! Parsing of one key's value. An `Err` holds the mend, for the caller to put in context.
+
+use std::time::Duration;
+
+use ::config::ValueKind;
+
+use super::error::excerpt;
+use super::key::{Key, fold};
+use super::settings::{Growth, MAX_COUNT, Rejection, UNBOUNDED};
+
+/// A number of workers, as written.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Size {
+    Count(usize),
+    Percent(f64),
+}
+
+impl Size {
+    pub(super) fn workers(self, cpus: usize) -> usize {
+        match self {
+            Size::Count(count) => count,
+            Size::Percent(percent) => ((percent * cpus as f64 / 100.0).ceil() as usize).max(1),
+        }
+    }
+}
+
+/// A key with a value of its type.
+#[derive(Clone, Debug)]
+pub(super) enum Parsed {
+    CoreSize(Size),
+    MaxSize(Size),
+    QueueCapacity(usize),
+    KeepAlive(Duration),
+    Rejection(Rejection),
+    Growth(Growth),
+    AllowCoreTimeout(bool),
+    Prestart(bool),
+    Name(String),
+    StackSize(Option<usize>),
+    QueueTimeout(Option<Duration>),
+    Timing(bool),
+}
+
+pub(super) fn parse(key: Key, value: &ValueKind) -> Result<Parsed, String> {
+    // Everything is read as text, so that `8`, `"8"` and a variable holding 8 mean the same.
+    let text = match value {
+        ValueKind::Table(_) | ValueKind::Array(_) => {
+            return Err("write a single value, not a table or a list".into());
+        }
+        ValueKind::String(text) => text.trim().to_owned(),
+        scalar => show(scalar),
+    };
+    Ok(match key {
+        Key::CoreSize => Parsed::CoreSize(size(&text)?),
+        Key::MaxSize => Parsed::MaxSize(match size(&text)? {
+            Size::Count(0) => return Err(NEEDS_A_WORKER.into()),
+            size => size,
+        }),
+        Key::QueueCapacity => Parsed::QueueCapacity(capacity(&text)?),
+        Key::KeepAlive => Parsed::KeepAlive(duration(&text)?),
+        Key::Rejection => Parsed::Rejection(rejection(&text)?),
+        Key::Growth => Parsed::Growth(growth(&text)?),
+        Key::AllowCoreTimeout => Parsed::AllowCoreTimeout(switch(&text)?),
+        Key::Prestart => Parsed::Prestart(switch(&text)?),
+        Key::Name => Parsed::Name(text),
+        Key::StackSize => Parsed::StackSize(optional(&text, stack_size)?),
+        Key::QueueTimeout => Parsed::QueueTimeout(optional(&text, duration)?),
+        Key::Timing => Parsed::Timing(switch(&text)?),
+    })
+}
+
+/// A value as it was written, for a message.
+pub(super) fn show(value: &ValueKind) -> String {
+    match value {
+        ValueKind::String(text) => format!("\"{}\"", excerpt(text)),
+        ValueKind::Float(number) => format!("{number:?}"),
+        ValueKind::Table(_) => "{...}".into(),
+        ValueKind::Array(_) => "[...]".into(),
+        scalar => scalar.to_string(),
+    }
+}
+
+pub(super) const NEEDS_A_WORKER: &str = "a pool needs at least one worker; write 1 or more";
+
+pub(super) fn too_large() -> String {
+    format!("that is too large; write a count of at most {MAX_COUNT}")
+}
+
+/// Parses a whole number. `forms` says what else the key accepts.
+fn count(text: &str, forms: &str) -> Result<usize, String> {
+    let digits = text.strip_prefix('+').unwrap_or(text).replace('_', "");
+    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err(format!("that is not a count; write a whole number {forms}"));
+    }
+    digits
+        .parse()
+        .ok()
+        .filter(|count| *count <= MAX_COUNT)
+        .ok_or_else(too_large)
+}
+
+fn size(text: &str) -> Result<Size, String> {
+    let Some(percent) = text.strip_suffix('%') else {
+        return count(text, "such as 8, or a share of the CPUs such as \"50%\"").map(Size::Count);
+    };
+    match percent.trim().parse::<f64>() {
+        Ok(percent) if percent.is_finite() && percent >= 0.0 => Ok(Size::Percent(percent)),
+        _ => Err("that is not a share of the CPUs; write one such as \"50%\" or \"12.5%\"".into()),
+    }
+}
+
+fn capacity(text: &str) -> Result<usize, String> {
+    if fold(text) == "unbounded" {
+        return Ok(UNBOUNDED);
+    }
+    count(
+        text,
+        "such as 1024, 0 for direct hand-off, or \"unbounded\"",
+    )
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    if text.parse::<u64>().is_ok() {
+        return Err(format!(
+            "a duration needs a unit; write \"{text}s\" or \"{text}ms\""
+        ));
+    }
+    // humantime knows only the short names of the small units, and reads "M" as months.
+    let mut text = text.to_lowercase();
+    for (long, short) in [("milli", "ms"), ("micro", "us"), ("nano", "ns")] {
+        text = text
+            .replace(&format!("{long}seconds"), short)
+            .replace(&format!("{long}second"), short);
+    }
+    sum_terms(&text).ok_or_else(|| {
+        "that is not a duration; write a number and a unit, such as \"500ms\", \"60s\" or \"1m 30s\"".into()
+    })
+}
+
+/// Adds up "1m 30s" term by term, because humantime's own sum can panic on overflow.
+fn sum_terms(mut text: &str) -> Option<Duration> {
+    let mut total = Duration::ZERO;
+    loop {
+        let unit = text.find(char::is_alphabetic)?;
+        let end = text[unit..]
+            .find(char::is_numeric)
+            .map_or(text.len(), |next| unit + next);
+        total = total.checked_add(humantime::parse_duration(&text[..end]).ok()?)?;
+        text = &text[end..];
+        if text.is_empty() {
+            return Some(total);
+        }
+    }
+}
+
+fn stack_size(text: &str) -> Result<usize, String> {
+    // parse-size can overflow on more digits than a u64 holds.
+    const LONGEST: usize = 20;
+    const SMALLEST: usize = 16 * 1024;
+    let bytes = Some(text)
+        .filter(|text| text.len() <= LONGEST)
+        .and_then(|text| {
+            parse_size::Config::new()
+                .with_binary()
+                .parse_size(text)
+                .ok()
+        })
+        .and_then(|bytes| usize::try_from(bytes).ok());
+    match bytes {
+        Some(bytes) if bytes >= SMALLEST => Ok(bytes),
+        Some(_) => Err(
+            "a stack needs at least 16KiB; write a size with its unit, such as \"512KiB\"".into(),
+        ),
+        None => Err("that is not a size; write one such as \"512KiB\" or \"8MiB\"".into()),
+    }
+}
+
+/// Lets a later layer switch off what an earlier one set.
+fn optional<T>(text: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+    match fold(text).as_str() {
+        "off" | "none" | "default" => Ok(None),
+        _ => parse(text).map(Some),
+    }
+}
+
+fn switch(text: &str) -> Result<bool, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err("write true or false".into()),
+    }
+}
+
+fn rejection(text: &str) -> Result<Rejection, String> {
+    let word = fold(text);
+    match word.strip_suffix("policy").unwrap_or(&word) {
+        "abort" => Ok(Rejection::Abort),
+        "callerruns" => Ok(Rejection::CallerRuns),
+        "discard" => Ok(Rejection::Discard),
+        "discardoldest" => Ok(Rejection::DiscardOldest),
+        "block" => Ok(Rejection::Block),
+        _ => Err(
+            "write \"abort\", \"caller-runs\", \"discard\", \"discard-oldest\" or \"block\"".into(),
+        ),
+    }
+}
+
+fn growth(text: &str) -> Result<Growth, String> {
+    match fold(text).as_str() {
+        "queuefirst" => Ok(Growth::QueueFirst),
+        "eager" => Ok(Growth::Eager),
+        _ => Err("write \"queue-first\" or \"eager\"".into()),
+    }
+}
