@@ -31,6 +31,16 @@ const ALIASES: [(&str, Key); 5] = [
     ("allowCoreThreadTimeOut", Key::AllowCoreTimeout),
 ];
 
+/// What other pools call these settings. They are not accepted, but guide the suggestion.
+const GUESSES: [(&str, Key); 6] = [
+    ("min_threads", Key::CoreSize),
+    ("max_threads", Key::MaxSize),
+    ("threads", Key::MaxSize),
+    ("workers", Key::MaxSize),
+    ("queue_size", Key::QueueCapacity),
+    ("idle_timeout", Key::KeepAlive),
+];
+
 impl Key {
     pub(super) const ALL: [Key; 12] = [
         Key::CoreSize,
@@ -74,6 +84,7 @@ impl Key {
     /// The key that `written` most resembles, if it resembles any.
     pub(super) fn nearest(written: &str) -> Option<Key> {
         spellings()
+            .chain(GUESSES)
             .map(|(name, key)| (likeness(written, name), key))
             .filter(|(likeness, _)| *likeness > 0.75)
             .max_by(|a, b| a.0.total_cmp(&b.0))

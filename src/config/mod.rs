@@ -13,6 +13,8 @@ mod layer;
 mod resolve;
 mod rules;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod value;
 
 #[allow(unused_imports)]

@@ -145,6 +145,10 @@ fn sum_terms(mut text: &str) -> Option<Duration> {
         let end = text[unit..]
             .find(char::is_numeric)
             .map_or(text.len(), |next| unit + next);
+        // humantime would read "1 5s" as 15 seconds.
+        if text[..unit].trim().contains(char::is_whitespace) {
+            return None;
+        }
         total = total.checked_add(humantime::parse_duration(&text[..end]).ok()?)?;
         text = &text[end..];
         if text.is_empty() {
