@@ -36,6 +36,11 @@ pub(crate) fn read_text(path: &Path) -> Result<String, ConfigError> {
     })
 }
 
+/// Whether the text is what a failed write leaves: not even a comment.
+pub(crate) fn is_blank(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').trim().is_empty()
+}
+
 /// The keys of a file, parsed but not yet combined.
 #[derive(Default)]
 pub(super) struct Document {
@@ -112,6 +117,19 @@ fn syntax_error(cause: &(dyn Error + 'static), text: &str) -> ConfigError {
     {
         return ConfigError::new(format!("{}: {}", excerpt(line.trim()), value::too_large()));
     }
-    let lines: Vec<String> = cause.to_string().lines().map(excerpt).collect();
+    let report = cause.to_string();
+    let mut lines: Vec<String> = report
+        .lines()
+        .map(|line| excerpt(&line.replace('\t', " ")))
+        .collect();
+    // These come with text pasted from a web page, and the parser's complaint never names them.
+    let is_lookalike =
+        |c: &char| "\u{200b}‘’“”".contains(*c) || (c.is_whitespace() && !c.is_ascii());
+    if let Some(lookalike) = report.chars().find(is_lookalike) {
+        lines.push(format!(
+            "the line holds U+{:04X}, which only looks like a plain space or quote; retype it",
+            u32::from(lookalike)
+        ));
+    }
     ConfigError::new(lines.join("\n"))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::document::{Document, read_text};
+use super::document::{Document, is_blank, read_text};
 use super::env::Overrides;
 use super::error::{ConfigError, excerpt};
 use super::key::Key;
@@ -75,6 +75,9 @@ impl ConfigFile {
         let names: Vec<&str> = document.pools.keys().map(String::as_str).collect();
         let mut overrides = Overrides::read(variables, &names)?;
         let mut warnings = overrides.warnings;
+        if is_blank(text) {
+            warnings.push(format!("{file}: the file is empty, so the defaults apply"));
+        }
 
         let shared = document.top_level.overlaid(overrides.top_level);
         let top_level = Resolved::new(&Layer::default(), shared.clone(), cpus)

@@ -36,7 +36,12 @@ fn an_empty_file_gives_the_defaults() {
         queue_timeout: None,
         timing: false,
     };
-    assert_eq!(load("", &[], 6).unwrap().top_level(), &expected);
+    let file = load("", &[], 6).unwrap();
+    assert_eq!(file.top_level(), &expected);
+    assert_eq!(
+        file.warnings(),
+        ["pool.toml: the file is empty, so the defaults apply"]
+    );
 }
 
 #[test]

@@ -199,6 +199,12 @@ fn a_syntax_error_shows_its_line() {
 }
 
 #[test]
+fn a_pasted_lookalike_is_named() {
+    refused("max_size\u{a0}= 4", &["line 1", "U+00A0"]);
+    refused("rejection = “block”", &["line 1", "U+201C"]);
+}
+
+#[test]
 fn messages_stay_short_and_printable() {
     let long = "x".repeat(500_000);
     for text in [
