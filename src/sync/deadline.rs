@@ -1,0 +1,45 @@
+//! When a wait ends.
+
+use std::time::Duration;
+
+use super::{Instant, thread};
+
+/// A point in time, or never.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline(Option<Instant>);
+
+impl Deadline {
+    pub(crate) const NEVER: Self = Self(None);
+
+    pub(crate) fn after(wait: Duration) -> Self {
+        Self::since(Instant::now(), wait)
+    }
+
+    /// A wait too long for the clock to express never ends.
+    pub(crate) fn since(start: Instant, wait: Duration) -> Self {
+        Self(start.checked_add(wait))
+    }
+
+    pub(crate) fn is_never(self) -> bool {
+        self.0.is_none()
+    }
+
+    pub(crate) fn has_passed(self) -> bool {
+        self.0.is_some_and(|end| Instant::now() >= end)
+    }
+
+    /// Parks this thread until it is unparked, the deadline passes, or for no reason. Returns
+    /// `false`, without parking, if the deadline had passed already.
+    pub(crate) fn park(self) -> bool {
+        let Some(end) = self.0 else {
+            thread::park();
+            return true;
+        };
+        let left = end.saturating_duration_since(Instant::now());
+        if left.is_zero() {
+            return false;
+        }
+        thread::park_timeout(left);
+        true
+    }
+}

@@ -1,0 +1,68 @@
+//! The facade as shipped: the standard library and crossbeam.
+
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering;
+
+pub(crate) use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
+pub(crate) use std::sync::MutexGuard;
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU32, AtomicU64, AtomicUsize};
+pub(crate) use std::time::Instant;
+
+pub(crate) mod thread {
+    pub(crate) use std::thread::{
+        Builder, JoinHandle, Thread, ThreadId, current, panicking, park, park_timeout, yield_now,
+    };
+}
+
+/// Declares a thread-local that has no destructor, and so outlives those that do.
+macro_rules! plain_thread_local {
+    (static $name:ident: $type:ty = $value:expr;) => {
+        std::thread_local!(static $name: $type = const { $value });
+    };
+}
+pub(crate) use plain_thread_local;
+
+/// One side of a handshake. When two threads each write, fence, and read what the other writes, at
+/// least one of them sees the other.
+#[inline]
+pub(crate) fn fence() {
+    std::sync::atomic::fence(Ordering::SeqCst);
+}
+
+/// [`fence`] directly after an atomic read-modify-write, which on x86 is a full fence already.
+#[inline]
+pub(crate) fn fence_after_rmw() {
+    if cfg!(any(target_arch = "x86", target_arch = "x86_64")) {
+        std::sync::atomic::compiler_fence(Ordering::SeqCst);
+    } else {
+        fence();
+    }
+}
+
+/// A mutex without poisoning: no panic leaves the pool's data half changed.
+#[derive(Default)]
+pub(crate) struct Mutex<T>(std::sync::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(std::sync::Mutex::new(value))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// An `UnsafeCell` whose accesses have a start and an end, which a model checker can watch.
+pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+impl<T> UnsafeCell<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(std::cell::UnsafeCell::new(value))
+    }
+
+    #[inline]
+    pub(crate) fn with_mut<R>(&self, access: impl FnOnce(*mut T) -> R) -> R {
+        access(self.0.get())
+    }
+}
