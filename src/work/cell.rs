@@ -1,0 +1,326 @@
+//! The one allocation behind a task that has a handle: its closure, then its result.
+//!
+//! The state word's bits are only ever set:
+//!
+//! - `LOOSE`: the task is outside the pool's accounts; it was handed back, or never queued.
+//! - `CLAIMED`: whoever sets it gets the one [`Claim`], and with it the stage, until `DONE`. A
+//!   queue entry whose cell someone else has claimed is *dead*.
+//! - `UNRUN`: the closure will never be called. Only with `CLAIMED`.
+//! - `DONE`: the stage holds the outcome, and belongs to the [`Receipt`]. Only with `CLAIMED`.
+//! - `WATCHED`: there may be waiters to wake.
+//! - `DETACHED`: the receipt is gone. Whoever sets the later of this and `DONE` drops the outcome,
+//!   so freeing a cell never runs user code.
+
+#![allow(unsafe_code)]
+
+use std::mem;
+use std::sync::Arc;
+
+use super::frame::Frame;
+use super::outcome::{Panic, TaskError};
+use super::unwind::{self, Payload};
+use super::waiter::Waiter;
+use crate::sync::{AtomicBool, AtomicU32, Instant, Mutex, Ordering, UnsafeCell};
+
+const LOOSE: u32 = 1;
+const CLAIMED: u32 = 1 << 1;
+const UNRUN: u32 = 1 << 2;
+const DONE: u32 = 1 << 3;
+const WATCHED: u32 = 1 << 4;
+const DETACHED: u32 = 1 << 5;
+
+/// Where a task was when it was claimed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    /// It holds a place in the pool, which the claimer must account for.
+    Queue,
+    Loose,
+}
+
+struct Header {
+    state: AtomicU32,
+    cancelled: AtomicBool,
+    queued_at: Option<Instant>,
+    waiters: Mutex<Waiters>,
+}
+
+/// Room for one waiter without allocating; more are rare.
+#[derive(Default)]
+struct Waiters {
+    first: Option<Waiter>,
+    others: Vec<Waiter>,
+}
+
+enum Stage<F, T> {
+    Closure(F),
+    Outcome(Result<T, TaskError>),
+    Empty,
+}
+
+struct TaskCell<F, T> {
+    header: Header,
+    stage: UnsafeCell<Stage<F, T>>,
+}
+
+// SAFETY: the state word gives the stage to one thread at a time, and its contents are `Send`.
+unsafe impl<F: Send, T: Send> Sync for TaskCell<F, T> {}
+
+/// A cell with its types erased. The unsafe methods need the caller to own the stage.
+trait Job: Send + Sync {
+    fn header(&self) -> &Header;
+    /// Calls the closure and stores what it returns.
+    unsafe fn call(&self);
+    /// Drops what the stage holds.
+    unsafe fn clear(&self);
+    /// Stores an error in the empty stage.
+    unsafe fn fail(&self, error: TaskError);
+}
+
+trait JobReturning<T>: Job {
+    unsafe fn take_outcome(&self) -> Option<Result<T, TaskError>>;
+}
+
+impl<F, T> TaskCell<F, T> {
+    /// # Safety
+    ///
+    /// The caller must own the stage.
+    unsafe fn swap(&self, stage: Stage<F, T>) -> Stage<F, T> {
+        // SAFETY: the caller's promise.
+        self.stage.with_mut(|slot| unsafe { slot.replace(stage) })
+    }
+}
+
+impl<F: FnOnce() -> T + Send, T: Send> Job for TaskCell<F, T> {
+    fn header(&self) -> &Header {
+        &self.header
+    }
+
+    unsafe fn call(&self) {
+        // SAFETY: the caller owns the stage.
+        if let Stage::Closure(f) = unsafe { self.swap(Stage::Empty) } {
+            let outcome = Stage::Outcome(Ok(f()));
+            // SAFETY: as above.
+            unsafe { self.swap(outcome) };
+        }
+    }
+
+    unsafe fn clear(&self) {
+        // SAFETY: the caller owns the stage.
+        unsafe { self.swap(Stage::Empty) };
+    }
+
+    unsafe fn fail(&self, error: TaskError) {
+        // SAFETY: the caller owns the stage.
+        unsafe { self.swap(Stage::Outcome(Err(error))) };
+    }
+}
+
+impl<F: FnOnce() -> T + Send, T: Send> JobReturning<T> for TaskCell<F, T> {
+    unsafe fn take_outcome(&self) -> Option<Result<T, TaskError>> {
+        // SAFETY: the caller owns the stage.
+        match unsafe { self.swap(Stage::Empty) } {
+            Stage::Outcome(outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+}
+
+impl Header {
+    /// Tries to set `CLAIMED`, together with `more`.
+    #[inline]
+    fn claim(&self, more: u32) -> Option<Source> {
+        let unclaimed = |state| (state & CLAIMED == 0).then_some(state | CLAIMED | more);
+        // Relaxed: the closure was written before the cell was shared.
+        let before = self
+            .state
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, unclaimed)
+            .ok()?;
+        Some(if before & LOOSE == 0 {
+            Source::Queue
+        } else {
+            Source::Loose
+        })
+    }
+
+    fn take_waiters(&self) -> impl Iterator<Item = Waiter> {
+        let Waiters { first, others } = mem::take(&mut *self.waiters.lock());
+        first.into_iter().chain(others)
+    }
+}
+
+/// The queue's reference to a cell.
+pub(crate) struct Ticket(Arc<dyn Job>);
+
+impl Ticket {
+    #[inline]
+    pub(super) fn new<F, T>(f: F, queued_at: Option<Instant>) -> (Self, Receipt<T>)
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let cell = Arc::new(TaskCell {
+            header: Header {
+                state: AtomicU32::new(0),
+                cancelled: AtomicBool::new(false),
+                queued_at,
+                waiters: Mutex::default(),
+            },
+            stage: UnsafeCell::new(Stage::Closure(f)),
+        });
+        (Self(cell.clone()), Receipt { cell, spent: false })
+    }
+
+    #[inline]
+    pub(super) fn claim(self, to_run: bool) -> Option<Claim> {
+        self.0.header().claim(if to_run { 0 } else { UNRUN })?;
+        Some(Claim(self.0))
+    }
+
+    /// Takes the task out of the pool's accounts. `false` if it had been claimed.
+    pub(super) fn loosen(&self) -> bool {
+        self.0.header().state.fetch_or(LOOSE, Ordering::Relaxed) & CLAIMED == 0
+    }
+
+    pub(super) fn is_dead(&self) -> bool {
+        self.0.header().state.load(Ordering::Relaxed) & CLAIMED != 0
+    }
+}
+
+/// The right to run or drop a cell's closure, and the duty to publish an outcome.
+pub(crate) struct Claim(Arc<dyn Job>);
+
+impl Claim {
+    pub(super) fn queued_at(&self) -> Option<Instant> {
+        self.0.header().queued_at
+    }
+
+    pub(super) fn call(&mut self) {
+        // SAFETY: the claim owns the stage.
+        Frame::root(Some(&self.0.header().cancelled), || unsafe {
+            self.0.call()
+        });
+    }
+
+    /// Drops the closure or the result.
+    pub(super) fn clear(&mut self) {
+        // SAFETY: the claim owns the stage.
+        unsafe { self.0.clear() }
+    }
+
+    /// Records why there is no result. The stage must be empty.
+    pub(super) fn fail(&mut self, error: TaskError) {
+        if !matches!(error, TaskError::Panicked(_)) {
+            self.0.header().state.fetch_or(UNRUN, Ordering::Relaxed);
+        }
+        // SAFETY: the claim owns the stage.
+        unsafe { self.0.fail(error) }
+    }
+
+    pub(super) fn fail_with_panic(&mut self, payload: Payload) {
+        self.fail(TaskError::Panicked(Panic::new(payload)));
+    }
+
+    pub(super) fn is_detached(&self) -> bool {
+        self.0.header().state.load(Ordering::Relaxed) & DETACHED != 0
+    }
+
+    /// Makes the outcome visible. Fails if nobody wants it and its destructor panics.
+    pub(super) fn publish(mut self) -> Result<(), Payload> {
+        let header = self.0.header();
+        // Release: pairs with `Receipt::is_done`, `watch` and `drop`.
+        let before = header.state.fetch_or(DONE, Ordering::AcqRel);
+        if before & DETACHED != 0 {
+            return unwind::catch(|| self.clear());
+        }
+        if before & WATCHED != 0 {
+            header.take_waiters().for_each(Waiter::wake);
+        }
+        Ok(())
+    }
+}
+
+/// The handle's reference to a cell.
+pub(crate) struct Receipt<T> {
+    cell: Arc<dyn JobReturning<T>>,
+    /// The outcome has been taken.
+    spent: bool,
+}
+
+impl<T> Receipt<T> {
+    #[inline]
+    pub(crate) fn is_done(&self) -> bool {
+        // Acquire: pairs with `Claim::publish`.
+        self.cell.header().state.load(Ordering::Acquire) & DONE != 0
+    }
+
+    /// Has `waiter` woken when the task is done. Returns `false` if it is done already.
+    pub(crate) fn watch(&self, waiter: Waiter) -> bool {
+        let header = self.cell.header();
+        let mut waiters = header.waiters.lock();
+        // Set under the lock, so a publisher that sees the bit finds the waiter.
+        if header.state.fetch_or(WATCHED, Ordering::AcqRel) & DONE != 0 {
+            drop(waiters);
+            return false;
+        }
+        let Waiters { first, others } = &mut *waiters;
+        let stale = first
+            .iter_mut()
+            .chain(&mut *others)
+            .find(|old| old.is_replaced_by(&waiter));
+        let replaced = match stale {
+            Some(old) => Some(mem::replace(old, waiter)),
+            None => {
+                others.extend(first.replace(waiter));
+                None
+            }
+        };
+        drop(waiters);
+        drop(replaced);
+        true
+    }
+
+    /// The outcome, once, after the task is done.
+    #[inline]
+    pub(crate) fn take(&mut self) -> Option<Result<T, TaskError>> {
+        if !self.is_done() {
+            return None;
+        }
+        self.spent = true;
+        // SAFETY: after `DONE` the stage belongs to the receipt, which we hold exclusively.
+        unsafe { self.cell.take_outcome() }
+    }
+
+    /// Whether the closure is known never to start.
+    pub(crate) fn is_unrun(&self) -> bool {
+        self.cell.header().state.load(Ordering::Relaxed) & UNRUN != 0
+    }
+
+    /// Tells the task, if it is running, that it is no longer wanted.
+    pub(crate) fn ask_to_stop(&self) {
+        // Release: pairs with `Frame::is_cancelled`.
+        self.cell.header().cancelled.store(true, Ordering::Release);
+    }
+
+    pub(super) fn claim_cell(&self, to_run: bool) -> Option<(Claim, Source)> {
+        let source = self.cell.header().claim(if to_run { 0 } else { UNRUN })?;
+        Some((Claim(self.cell.clone()), source))
+    }
+}
+
+impl<T> Drop for Receipt<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.spent {
+            return;
+        }
+        let header = self.cell.header();
+        // Acquire: pairs with `Claim::publish`.
+        let before = header.state.fetch_or(DETACHED, Ordering::AcqRel);
+        if before & DONE != 0 {
+            // SAFETY: `DONE` came first, so the stage is ours.
+            unsafe { self.cell.clear() };
+        } else if before & WATCHED != 0 {
+            header.take_waiters().for_each(drop);
+        }
+    }
+}

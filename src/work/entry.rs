@@ -1,0 +1,159 @@
+//! A task on its way through the pool: queued, claimed, ended, published.
+
+use super::cell::{Claim, Receipt, Source, Ticket};
+use super::inline::InlineFn;
+use super::outcome::TaskError;
+use super::unwind::{self, Payload};
+use crate::sync::Instant;
+
+/// A task as a queue holds it.
+pub(crate) enum Entry {
+    /// Nobody else knows of it, so it needs no allocation and no claim.
+    Bare(InlineFn),
+    Cell(Ticket),
+}
+
+impl Entry {
+    #[inline]
+    pub(crate) fn without_handle<F>(f: F, queued_at: Option<Instant>) -> Self
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        match queued_at {
+            None => Self::Bare(InlineFn::new(f)),
+            Some(_) => Self::with_handle(f, queued_at).0,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn with_handle<F, T>(f: F, queued_at: Option<Instant>) -> (Self, Receipt<T>)
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let (ticket, receipt) = Ticket::new(f, queued_at);
+        (Self::Cell(ticket), receipt)
+    }
+
+    /// `None` if the entry is dead.
+    #[inline]
+    pub(crate) fn claim_to_run(self) -> Option<Claimed> {
+        self.claim(true)
+    }
+
+    /// `None` if the entry is dead.
+    pub(crate) fn claim_to_drop(self) -> Option<Claimed> {
+        self.claim(false)
+    }
+
+    #[inline]
+    fn claim(self, to_run: bool) -> Option<Claimed> {
+        match self {
+            Self::Bare(f) => Some(Claimed::Bare(f)),
+            Self::Cell(ticket) => ticket.claim(to_run).map(Claimed::Cell),
+        }
+    }
+
+    /// Takes the task out of the pool's accounts, leaving it unclaimed. `false` if it is dead.
+    pub(crate) fn loosen(&self) -> bool {
+        match self {
+            Self::Bare(_) => true,
+            Self::Cell(ticket) => ticket.loosen(),
+        }
+    }
+
+    pub(crate) fn is_dead(&self) -> bool {
+        matches!(self, Self::Cell(ticket) if ticket.is_dead())
+    }
+}
+
+impl<T> Receipt<T> {
+    /// Claims the task wherever it lies, which leaves its entry dead.
+    pub(crate) fn claim_to_run(&self) -> Option<(Claimed, Source)> {
+        self.claim_cell(true)
+            .map(|(claim, source)| (Claimed::Cell(claim), source))
+    }
+
+    /// As `claim_to_run`.
+    pub(crate) fn claim_to_drop(&self) -> Option<(Claimed, Source)> {
+        self.claim_cell(false)
+            .map(|(claim, source)| (Claimed::Cell(claim), source))
+    }
+}
+
+/// A task that only its holder can run or drop.
+pub(crate) enum Claimed {
+    Bare(InlineFn),
+    Cell(Claim),
+}
+
+impl Claimed {
+    pub(crate) fn queued_at(&self) -> Option<Instant> {
+        match self {
+            Self::Bare(_) => None,
+            Self::Cell(claim) => claim.queued_at(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn run(self) -> Ended {
+        match self {
+            Self::Bare(f) => Ended {
+                panic: unwind::catch(|| f.call()).err(),
+                claim: None,
+            },
+            Self::Cell(mut claim) => Ended {
+                panic: unwind::catch(|| claim.call()).err(),
+                claim: Some(claim),
+            },
+        }
+    }
+
+    /// Drops the closure unrun. A panic of its destructor goes to `on_panic`.
+    pub(crate) fn abandon(self, why: TaskError, on_panic: impl FnOnce(Payload)) -> Ended {
+        let (dropped, claim) = match self {
+            Self::Bare(f) => (unwind::catch(|| drop(f)), None),
+            Self::Cell(mut claim) => {
+                let dropped = unwind::catch(|| claim.clear());
+                claim.fail(why);
+                (dropped, Some(claim))
+            }
+        };
+        dropped.unwrap_or_else(on_panic);
+        Ended { panic: None, claim }
+    }
+}
+
+/// A task whose closure is gone and whose outcome is not yet visible.
+#[must_use]
+pub(crate) struct Ended {
+    panic: Option<Payload>,
+    claim: Option<Claim>,
+}
+
+impl Ended {
+    #[inline]
+    pub(crate) fn panic(&self) -> Option<&(dyn std::any::Any + Send)> {
+        self.panic.as_deref()
+    }
+
+    /// Drops what nobody will read, calls `just_before`, and shows the handle its outcome. Panics
+    /// of destructors go to `on_panic`.
+    #[inline]
+    pub(crate) fn publish(self, just_before: impl FnOnce(), on_panic: impl Fn(Payload)) {
+        let Some(mut claim) = self.claim else {
+            if let Some(payload) = self.panic {
+                unwind::catch(|| drop(payload)).unwrap_or_else(on_panic);
+            }
+            return just_before();
+        };
+        if let Some(payload) = self.panic {
+            claim.fail_with_panic(payload);
+        }
+        if claim.is_detached() {
+            unwind::catch(|| claim.clear()).unwrap_or_else(&on_panic);
+        }
+        just_before();
+        claim.publish().unwrap_or_else(on_panic);
+    }
+}

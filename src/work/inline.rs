@@ -1,0 +1,81 @@
+//! A boxed `FnOnce` without the box.
+
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
+
+/// With the vtable pointer and a queue slot's state word, this fills one cache line.
+type Storage = MaybeUninit<[usize; 6]>;
+
+/// A closure stored in place, or boxed if it is too large or over-aligned.
+pub(crate) struct InlineFn {
+    vtable: &'static VTable,
+    storage: Storage,
+    send_but_not_sync: PhantomData<Box<dyn FnOnce() + Send>>,
+}
+
+/// Each function takes the closure out of the storage it is given.
+struct VTable {
+    call: unsafe fn(*mut Storage),
+    drop: unsafe fn(*mut Storage),
+}
+
+const fn fits<F>() -> bool {
+    size_of::<F>() <= size_of::<Storage>() && align_of::<F>() <= align_of::<Storage>()
+}
+
+impl InlineFn {
+    #[inline]
+    pub(crate) fn new<F: FnOnce() + Send + 'static>(f: F) -> Self {
+        // SAFETY: `F` borrows nothing.
+        unsafe { Self::borrowing(f) }
+    }
+
+    /// # Safety
+    ///
+    /// What `f` borrows must stay valid until the result has been called or dropped.
+    #[inline]
+    pub(super) unsafe fn borrowing<F: FnOnce() + Send>(f: F) -> Self {
+        if fits::<F>() {
+            Self::store(f)
+        } else {
+            Self::store(Box::new(f))
+        }
+    }
+
+    #[inline]
+    fn store<F: FnOnce() + Send>(f: F) -> Self {
+        assert!(fits::<F>());
+        let mut storage = Storage::uninit();
+        // SAFETY: the storage is large and aligned enough, as just checked.
+        unsafe { storage.as_mut_ptr().cast::<F>().write(f) };
+        let vtable = const {
+            &VTable {
+                // SAFETY: this vtable is only ever paired with storage that holds an `F`.
+                call: |storage| unsafe { storage.cast::<F>().read()() },
+                // SAFETY: as for `call`.
+                drop: |storage| unsafe { storage.cast::<F>().drop_in_place() },
+            }
+        };
+        Self {
+            vtable,
+            storage,
+            send_but_not_sync: PhantomData,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn call(self) {
+        let mut this = ManuallyDrop::new(self);
+        // SAFETY: the closure is still stored, and `ManuallyDrop` keeps it from a second use.
+        unsafe { (this.vtable.call)(&raw mut this.storage) }
+    }
+}
+
+impl Drop for InlineFn {
+    fn drop(&mut self) {
+        // SAFETY: `call` skips this destructor, so the closure is still stored.
+        unsafe { (self.vtable.drop)(&raw mut self.storage) }
+    }
+}

@@ -1,0 +1,22 @@
+//! Units of work and their results. Knows no pool.
+//!
+//! A *task* ([`Entry`]) is owned and counted, and can be refused, evicted or handed back. A
+//! [`Fork`] may borrow, so none of that can happen to it.
+
+mod cell;
+mod entry;
+mod fork;
+mod frame;
+mod inline;
+mod latch;
+mod outcome;
+pub(crate) mod unwind;
+mod waiter;
+
+pub(crate) use cell::{Receipt, Source};
+pub(crate) use entry::{Claimed, Ended, Entry};
+pub(crate) use fork::{Credits, Fork};
+pub(crate) use frame::Frame;
+pub(crate) use latch::Latch;
+pub use outcome::{Panic, TaskError};
+pub(crate) use waiter::Waiter;

@@ -1,0 +1,36 @@
+//! Whom to wake.
+
+use std::task::Waker;
+
+use super::unwind;
+use crate::sync::thread::{self, Thread};
+
+/// A parked thread or a pending future. A waker is user code, its destructor included: wake and
+/// drop a `Waiter` outside every lock.
+pub(crate) enum Waiter {
+    Thread(Thread),
+    Future(Waker),
+}
+
+impl Waiter {
+    pub(crate) fn this_thread() -> Self {
+        Self::Thread(thread::current())
+    }
+
+    pub(crate) fn wake(self) {
+        match self {
+            Self::Thread(thread) => thread.unpark(),
+            Self::Future(waker) => unwind::ignore(|| waker.wake()),
+        }
+    }
+
+    /// Whether `newer` makes this waiter needless: it is the same thread, or a later poll of the
+    /// one future that waits here.
+    pub(super) fn is_replaced_by(&self, newer: &Self) -> bool {
+        match (self, newer) {
+            (Self::Thread(old), Self::Thread(new)) => old.id() == new.id(),
+            (Self::Future(_), Self::Future(_)) => true,
+            _ => false,
+        }
+    }
+}
