@@ -1,8 +1,30 @@
 //! A work-stealing thread pool that is bounded, elastic and set from a config file.
 #![allow(dead_code)]
 
+mod builder;
 mod config;
+mod control;
+mod fork_join;
+mod handle;
+mod pool;
+mod sched;
+mod scope;
+mod stats;
+mod submit;
+mod sync;
+mod task;
+mod work;
 
+pub use crate::builder::Builder;
 pub use crate::config::{
     Config, ConfigError, ConfigFile, Growth, Origin, Rejection, Setting, UNBOUNDED,
 };
+pub use crate::control::RunState;
+pub use crate::fork_join::{join, scope};
+pub use crate::handle::{TaskHandle, is_cancelled};
+pub use crate::pool::Pool;
+pub use crate::sched::{RejectReason, TaskInfo, WorkerThread};
+pub use crate::scope::Scope;
+pub use crate::stats::{Histogram, Rejections, Stats, Timing};
+pub use crate::task::{Overflow, Rejected, Task};
+pub use crate::work::{Panic, TaskError};

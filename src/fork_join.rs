@@ -1,0 +1,147 @@
+//! `install`, `join` and `scope`, on a given pool or on the current one.
+
+use std::sync::{Arc, LazyLock};
+
+use crate::config;
+use crate::pool::Pool;
+use crate::sched::{Hooks, Shared, context};
+use crate::scope::Scope;
+
+/// Invalid variables leave it with the defaults: there is no caller to return an error to.
+static GLOBAL: LazyLock<Arc<Shared>> =
+    LazyLock::new(|| Shared::new(config::from_env().unwrap_or_default(), Hooks::default()));
+
+fn with_current_pool<R>(run: impl FnOnce(&Arc<Shared>) -> R) -> R {
+    context::with_pool(|pool| run(pool.unwrap_or_else(|| &GLOBAL)))
+}
+
+impl Pool {
+    /// Runs `f` on one of the pool's workers and waits for it. Inside `f`, the free functions
+    /// [`join`] and [`scope`] use this pool.
+    ///
+    /// `f` is a *fork*: it may borrow, takes no place in the queue, and is never rejected. If the
+    /// pool has terminated or can get no thread, it runs on the caller.
+    ///
+    /// # Panics
+    ///
+    /// A panic of `f` resumes here.
+    pub fn install<F, R>(&self, f: F) -> R
+    where
+        F: FnOnce() -> R + Send,
+        R: Send,
+    {
+        self.shared().install(f)
+    }
+
+    /// Runs `a` and `b` on this pool, in parallel if a worker is to be had. See [`join`].
+    ///
+    /// # Panics
+    ///
+    /// As for [`join`].
+    #[inline]
+    pub fn join<A, B, RA, RB>(&self, a: A, b: B) -> (RA, RB)
+    where
+        A: FnOnce() -> RA + Send,
+        B: FnOnce() -> RB + Send,
+        RA: Send,
+        RB: Send,
+    {
+        context::with_worker_at_home(|worker| match worker {
+            Some(worker) if Arc::ptr_eq(worker.pool(), self.shared()) => worker.join(a, b),
+            _ => self.shared().join(a, b),
+        })
+    }
+
+    /// Runs `body` on the caller, and then waits for every fork spawned into its [`Scope`]. Inside
+    /// `body`, the free functions use this pool.
+    ///
+    /// # Panics
+    ///
+    /// If `body` or a fork panics, the other forks still run, and then one panic resumes here.
+    ///
+    /// ```
+    /// let pool = millpond::Pool::builder().build()?;
+    /// let mut rows = vec![[1, 2], [3, 4]];
+    /// pool.scope(|s| {
+    ///     for row in &mut rows {
+    ///         s.spawn(|_| row.reverse());
+    ///     }
+    /// });
+    /// assert_eq!(rows, [[2, 1], [4, 3]]);
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    pub fn scope<'scope, F, R>(&self, body: F) -> R
+    where
+        F: FnOnce(&Scope<'scope>) -> R,
+    {
+        Scope::run(self.shared(), body)
+    }
+}
+
+/// Runs `a` and `b`, in parallel if a worker is to be had, and returns both results. They may
+/// borrow. One must not wait for the other, since they may run one after the other.
+///
+/// It uses the current worker's pool. Elsewhere it uses a global pool, which starts on first use
+/// and takes its settings from `MILLPOND_` variables, or the defaults if those are invalid.
+///
+/// # Panics
+///
+/// If either panics, the other still runs, and then the panic resumes here; `a`'s if both do.
+///
+/// ```
+/// fn sum(values: &[u64]) -> u64 {
+///     if values.len() < 1000 {
+///         return values.iter().sum();
+///     }
+///     let (left, right) = values.split_at(values.len() / 2);
+///     let (left, right) = millpond::join(|| sum(left), || sum(right));
+///     left + right
+/// }
+/// assert_eq!(sum(&[2; 100_000]), 200_000);
+/// ```
+///
+/// The two cannot share what is not thread-safe:
+///
+/// ```compile_fail,E0277
+/// let count = std::cell::Cell::new(0);
+/// millpond::join(|| count.set(1), || count.set(2));
+/// ```
+///
+/// Nor return it:
+///
+/// ```compile_fail,E0277
+/// millpond::join(|| (), || std::rc::Rc::new(1));
+/// ```
+#[inline]
+pub fn join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    #[cold]
+    #[inline(never)]
+    fn from_outside<RA: Send, RB: Send>(
+        a: impl FnOnce() -> RA + Send,
+        b: impl FnOnce() -> RB + Send,
+    ) -> (RA, RB) {
+        with_current_pool(|pool| pool.join(a, b))
+    }
+    context::with_worker_at_home(|worker| match worker {
+        Some(worker) => worker.join(a, b),
+        None => from_outside(a, b),
+    })
+}
+
+/// [`Pool::scope`] on the pool that [`join`] would use.
+///
+/// # Panics
+///
+/// As for [`Pool::scope`].
+pub fn scope<'scope, F, R>(body: F) -> R
+where
+    F: FnOnce(&Scope<'scope>) -> R,
+{
+    with_current_pool(|pool| Scope::run(pool, body))
+}

@@ -1,0 +1,138 @@
+//! Waiting for a task, or cancelling it.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use crate::control::RunState;
+use crate::sched::{Shared, context};
+use crate::sync::{Deadline, Spin};
+use crate::task::cancel_loose;
+use crate::work::{Frame, Receipt, Source, TaskError, Waiter};
+
+/// The result of a submitted task, to [`join`](Self::join) or to `.await` on any executor.
+///
+/// Every handle resolves, however its task ends. Dropping it lets the task run unobserved.
+pub struct TaskHandle<T> {
+    receipt: Receipt<T>,
+    pool: Weak<Shared>,
+}
+
+impl<T> TaskHandle<T> {
+    #[inline]
+    pub(crate) fn new(receipt: Receipt<T>, pool: &Arc<Shared>) -> Self {
+        let pool = Arc::downgrade(pool);
+        Self { receipt, pool }
+    }
+
+    /// Waits for the task and returns its result.
+    ///
+    /// On a worker of the same pool, this runs the task if it has not started, and never any other.
+    /// So a task can submit and join on a pool of one thread, even while it holds a mutex.
+    ///
+    /// # Errors
+    ///
+    /// If the task panicked or never ran.
+    ///
+    /// # Panics
+    ///
+    /// If the handle has already given its result as a future.
+    pub fn join(mut self) -> Result<T, TaskError> {
+        if !self.is_finished() {
+            self.run_if_on_worker();
+            self.wait(Deadline::NEVER);
+        }
+        self.take()
+    }
+
+    /// On a worker of the task's pool, runs the task if it has not started.
+    pub(crate) fn run_if_on_worker(&self) {
+        context::with_worker_of(self.pool.as_ptr(), |worker| {
+            let Some(worker) = worker else { return };
+            match self.receipt.claim_to_run() {
+                Some((task, Source::Queue)) => worker.run_early(task),
+                Some((task, Source::Loose)) => worker.pool().run_loose(task),
+                None => {}
+            }
+        });
+    }
+
+    /// Waits up to `timeout` for the task to finish, and tells whether it has.
+    pub fn wait_timeout(&self, timeout: Duration) -> bool {
+        self.is_finished() || (!timeout.is_zero() && self.wait(Deadline::after(timeout)))
+    }
+
+    fn wait(&self, deadline: Deadline) -> bool {
+        if !Spin::until(|| self.is_finished()) && self.receipt.watch(Waiter::this_thread()) {
+            while !self.is_finished() && deadline.park() {}
+        }
+        self.is_finished()
+    }
+
+    fn take(&mut self) -> Result<T, TaskError> {
+        self.receipt
+            .take()
+            .expect("a task's result was asked for twice")
+    }
+
+    /// Whether the task has ended, in any way, so that [`join`](Self::join) would not wait.
+    pub fn is_finished(&self) -> bool {
+        self.receipt.is_done()
+    }
+
+    /// Cancels the task, and returns `true` if it will never start.
+    ///
+    /// An unstarted task's closure is dropped, and its place in the queue is free again. A running
+    /// task is not interrupted, but sees [`is_cancelled`] turn true.
+    pub fn cancel(&self) -> bool {
+        self.receipt.ask_to_stop();
+        // Taken first: a pool outlives its queued tasks, but only until they are claimed.
+        let pool = self.pool.upgrade();
+        match (self.receipt.claim_to_drop(), pool) {
+            (Some((task, Source::Queue)), Some(pool)) => pool.cancel(task),
+            (Some((task, _)), _) => cancel_loose(task, &self.pool),
+            (None, _) => {}
+        }
+        self.receipt.is_unrun()
+    }
+}
+
+impl<T> Future for TaskHandle<T> {
+    type Output = Result<T, TaskError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if !self.is_finished() && self.receipt.watch(Waiter::Future(cx.waker().clone())) {
+            return Poll::Pending;
+        }
+        Poll::Ready(self.take())
+    }
+}
+
+impl<T> fmt::Debug for TaskHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskHandle")
+            .field("finished", &self.is_finished())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Whether the current task should stop early: its handle has been cancelled, or its pool is in
+/// [`RunState::Stop`]. A task's forks get the same answer. Outside a pool it is `false`.
+///
+/// ```
+/// let pool = millpond::Pool::builder().build()?;
+/// let search = pool.submit(|| {
+///     while !millpond::is_cancelled() {
+///         std::thread::yield_now();
+///     }
+/// })?;
+/// search.cancel();
+/// pool.close();
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn is_cancelled() -> bool {
+    Frame::is_cancelled()
+        || context::with_pool(|pool| pool.is_some_and(|pool| pool.state() == RunState::Stop))
+}

@@ -1,0 +1,205 @@
+//! The pool's handle, and its life cycle.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::config::{Config, ConfigError};
+use crate::control::RunState;
+use crate::sched::{Hooks, Shared};
+use crate::stats::Stats;
+use crate::sync::{Deadline, thread};
+use crate::task::{Overflow, Task};
+
+pub(crate) type RejectionHandler = Box<dyn Fn(Overflow<'_>, &Pool) + Send + Sync>;
+
+/// A bounded, elastic, work-stealing thread pool.
+///
+/// Clones are handles to the same pool. Dropping the last one is [`close`](Self::close): it waits
+/// for the tasks. It does not wait after an explicit shutdown, during a panic, or on one of the
+/// pool's own workers.
+///
+/// ```
+/// use millpond::{Pool, Rejection};
+///
+/// let pool = Pool::builder().core_size(2).max_size(8).rejection(Rejection::Block).build()?;
+/// let answer = pool.submit(|| 6 * 7)?;
+/// assert_eq!(answer.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Pool(Arc<Owner>);
+
+/// Separate from `Shared`, which the workers keep alive, so that the last handle's drop is noticed.
+struct Owner {
+    shared: Arc<Shared>,
+    rejection_handler: Option<RejectionHandler>,
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if thread::panicking() || self.shared.state() != RunState::Running {
+            self.shared.shutdown();
+        } else {
+            self.shared.close();
+        }
+    }
+}
+
+impl Pool {
+    /// `config` must be valid.
+    pub(crate) fn new(
+        config: Config,
+        hooks: Hooks,
+        rejection_handler: Option<RejectionHandler>,
+    ) -> Self {
+        Self(Arc::new(Owner {
+            shared: Shared::new(config, hooks),
+            rejection_handler,
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.0.shared
+    }
+
+    pub(crate) fn rejection_handler(&self) -> Option<&RejectionHandler> {
+        self.0.rejection_handler.as_ref()
+    }
+
+    pub(crate) fn downgrade(&self) -> PoolRef {
+        PoolRef(self.shared().clone())
+    }
+
+    /// Where the pool is in its life.
+    pub fn state(&self) -> RunState {
+        self.shared().state()
+    }
+
+    /// Starts workers up to `core_size` without waiting for tasks, and returns how many it started.
+    pub fn prestart_core_threads(&self) -> usize {
+        self.shared().prestart()
+    }
+
+    /// Waits until no task is unfinished. By then the tasks' hooks have run, their handles are
+    /// resolved and [`stats`](Self::stats) counts them.
+    ///
+    /// On one of the pool's own workers it returns at once.
+    pub fn wait_idle(&self) {
+        self.shared().wait_idle();
+    }
+
+    /// Refuses new tasks from now on. Those already accepted still run. Does not wait.
+    pub fn shutdown(&self) {
+        self.shared().shutdown();
+    }
+
+    /// Refuses new tasks, and hands back those that have not started: first those on the workers'
+    /// deques, then those in the shared queue, each oldest first. Does not wait.
+    ///
+    /// Running tasks go on, and see [`is_cancelled`](crate::is_cancelled) turn true. Dropping a
+    /// returned [`Task`] cancels it.
+    pub fn shutdown_now(&self) -> Vec<Task> {
+        let entries = self.shared().shutdown_now();
+        entries
+            .into_iter()
+            .map(|entry| Task::new(entry, self.shared()))
+            .collect()
+    }
+
+    /// Waits up to `timeout` for the pool to terminate after a shutdown. Returns `true` once every
+    /// worker thread has exited, thread-local destructors included.
+    ///
+    /// On one of the pool's own workers it returns `false` at once.
+    pub fn await_termination(&self, timeout: Duration) -> bool {
+        self.shared().await_termination(Deadline::after(timeout))
+    }
+
+    /// Waits for all tasks, including those they submit meanwhile, then shuts down and waits for
+    /// termination. Call [`shutdown`](Self::shutdown) first to refuse such follow-up tasks.
+    ///
+    /// On one of the pool's own workers it only shuts down.
+    pub fn close(&self) {
+        self.shared().close();
+    }
+
+    /// A copy of the settings in force.
+    pub fn config(&self) -> Config {
+        self.shared().config()
+    }
+
+    /// Changes any settings of the running pool, all at once.
+    ///
+    /// - Raising `core_size` starts workers for queued tasks. Lowering it lets the extra workers
+    ///   retire after `keep_alive`.
+    /// - Lowering `max_size` retires idle workers at once, and busy ones as each finishes.
+    /// - Lowering `queue_capacity` evicts nothing. New room wakes waiting submitters.
+    /// - `name` and `stack_size` reach new threads only.
+    ///
+    /// Concurrent calls take turns, so `edit` must not itself reconfigure this pool.
+    ///
+    /// # Errors
+    ///
+    /// If the edited settings are invalid. Nothing changes then.
+    ///
+    /// ```
+    /// let pool = millpond::Pool::builder().core_size(2).build()?;
+    /// pool.reconfigure(|config| {
+    ///     config.core_size = 8;
+    ///     config.max_size = 16;
+    /// })?;
+    /// assert!(pool.reconfigure(|config| config.max_size = 4).is_err());
+    /// assert_eq!(pool.config().max_size, 16);
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    pub fn reconfigure(&self, edit: impl FnOnce(&mut Config)) -> Result<(), ConfigError> {
+        self.shared().reconfigure(edit)
+    }
+
+    /// The pool's sizes and counters. Takes time in proportion to the number of workers.
+    pub fn stats(&self) -> Stats {
+        Stats::of(self.shared())
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.downgrade().fmt(f)
+    }
+}
+
+/// Watches and retunes a pool without keeping it open.
+#[derive(Clone)]
+pub(crate) struct PoolRef(Arc<Shared>);
+
+impl PoolRef {
+    pub(crate) fn state(&self) -> RunState {
+        self.0.state()
+    }
+
+    pub(crate) fn config(&self) -> Config {
+        self.0.config()
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        Stats::of(&self.0)
+    }
+
+    pub(crate) fn reconfigure(&self, edit: impl FnOnce(&mut Config)) -> Result<(), ConfigError> {
+        self.0.reconfigure(edit)
+    }
+}
+
+impl fmt::Debug for PoolRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let stats = self.stats();
+        f.debug_struct("Pool")
+            .field("name", &self.config().name)
+            .field("state", &self.state())
+            .field("pool_size", &stats.pool_size)
+            .field("active", &stats.active)
+            .field("queued", &stats.queued)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,97 @@
+//! Joining the threads of workers that have left.
+//!
+//! Each leaving worker joins those that left before it, so only the latest needs remembering.
+
+use std::mem;
+use std::sync::Arc;
+
+use crate::control::WaitList;
+use crate::sync::thread::{self, JoinHandle};
+use crate::sync::{Deadline, Mutex, fence};
+use crate::work::unwind;
+
+#[derive(Default)]
+pub(super) struct Exits {
+    threads: Mutex<Threads>,
+    waiting: WaitList,
+}
+
+#[derive(Default)]
+struct Threads {
+    unjoined: Departed,
+    /// Someone in `wait` has taken the last of them, and is not done.
+    joining: bool,
+    reaper: Option<JoinHandle<()>>,
+}
+
+#[derive(Default)]
+#[must_use]
+pub(super) struct Departed(Vec<JoinHandle<()>>);
+
+impl Departed {
+    pub(super) fn join(self) {
+        for thread in self.0 {
+            thread.join().unwrap_or_else(unwind::dispose);
+        }
+    }
+}
+
+impl Exits {
+    /// Records a worker's thread. If it `will_join` those before it, returns them.
+    pub(super) fn leave(&self, thread: JoinHandle<()>, will_join: bool) -> Departed {
+        let mut threads = self.threads.lock();
+        let earlier = if will_join {
+            mem::take(&mut threads.unjoined)
+        } else {
+            Departed::default()
+        };
+        threads.unjoined.0.push(thread);
+        earlier
+    }
+
+    /// Waits for every thread to exit, and tells whether they did. Call after termination.
+    ///
+    /// A join has no timeout and a thread-local destructor can take any time, so a wait with a
+    /// deadline leaves the joining to a short-lived thread.
+    pub(super) fn wait(self: &Arc<Self>, deadline: Deadline) -> bool {
+        if deadline.is_never() || !self.start_reaper() {
+            self.reap();
+        }
+        let all_joined = || {
+            let threads = self.threads.lock();
+            threads.unjoined.0.is_empty() && !threads.joining
+        };
+        if !self.waiting.wait_until(deadline, all_joined) {
+            return false;
+        }
+        let reaper = self.threads.lock().reaper.take();
+        Departed(reaper.into_iter().collect()).join();
+        true
+    }
+
+    /// Returns `false` if one is needed and cannot be started.
+    fn start_reaper(self: &Arc<Self>) -> bool {
+        let mut threads = self.threads.lock();
+        if threads.unjoined.0.is_empty() || threads.reaper.is_some() {
+            return true;
+        }
+        let exits = self.clone();
+        let builder = thread::Builder::new().name("millpond-reaper".into());
+        threads.reaper = builder.spawn(move || exits.reap()).ok();
+        threads.reaper.is_some()
+    }
+
+    fn reap(&self) {
+        let mut threads = self.threads.lock();
+        let departed = mem::take(&mut threads.unjoined);
+        if departed.0.is_empty() {
+            return;
+        }
+        threads.joining = true;
+        drop(threads);
+        departed.join();
+        self.threads.lock().joining = false;
+        fence();
+        self.waiting.wake_all();
+    }
+}

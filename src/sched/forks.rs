@@ -1,0 +1,177 @@
+//! Getting forks to workers. Forks bypass the gate: a worker withdraws its offer to run them.
+
+use std::sync::Arc;
+
+use super::roster::{Peer, Phase};
+use super::searching::FAIRNESS_PERIOD;
+use super::shared::Shared;
+use super::worker::Worker;
+use crate::sync::{Ordering, Stealer};
+use crate::work::{Fork, Latch};
+
+/// After a failed start, a worker passes up this many chances to try again for its forks.
+const HIRING_PAUSE: u32 = 1024;
+
+/// How far a fork may grow the pool.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    /// To the core size, or to the maximum under eager growth.
+    Usual,
+    Max,
+}
+
+impl Shared {
+    /// Puts a fork in the shared queue. Returns `false` if there is no worker, and none to be had:
+    /// the fork then stays there until the one who waits for it calls `rescue`.
+    pub(crate) fn inject(self: &Arc<Self>, fork: Fork, reach: Reach) -> bool {
+        self.forks.push(fork);
+        self.deep_waiters.wake_all();
+        self.find_worker_for_forks(reach)
+    }
+
+    /// The last worker checks the shared queue with the gate frozen, so either it stays for a fork
+    /// that is there, or this sees it gone.
+    pub(super) fn find_worker_for_forks(self: &Arc<Self>, reach: Reach) -> bool {
+        loop {
+            let seen = self.gate.look();
+            if seen.is_frozen() {
+                self.await_thaw();
+            } else if !seen.is_unstaffed() {
+                if !self.alert_for_fork() && self.reserve_for_fork(reach) {
+                    self.hire();
+                }
+                return true;
+            } else if self.reserve_for_fork(reach) {
+                return self.hire() || !self.gate.look().is_unstaffed();
+            } else if (seen.is_closed() && self.ctl.workers() == 0) || !self.await_first_worker() {
+                return false;
+            }
+        }
+    }
+
+    #[inline]
+    fn alert_for_fork(&self) -> bool {
+        self.idle.alert() || self.helpers.wake_one()
+    }
+
+    #[inline]
+    fn reserve_for_fork(&self, reach: Reach) -> bool {
+        let limit = match reach {
+            Reach::Usual => self.limits.first_growth(),
+            Reach::Max => self.limits.max(),
+        };
+        self.ctl.workers() < limit && self.ctl.reserve_for_accepted_work(limit)
+    }
+
+    /// Takes back a fork that `latch` waits for, if the pool has no worker to run it.
+    pub(super) fn rescue(self: &Arc<Self>, latch: &Latch) -> Option<Fork> {
+        let seen = self.gate.look();
+        let stranded = seen.is_unstaffed()
+            && !self.forks.is_empty()
+            && !self.find_worker_for_forks(Reach::Usual);
+        stranded.then(|| self.forks.pick(|fork| fork.serves(latch)))?
+    }
+
+    /// Has a worker run `f`. If there is none to be had, drops `f`, and any like it, and returns
+    /// `false`.
+    pub(crate) fn spawn_detached(
+        self: &Arc<Self>,
+        reach: Reach,
+        f: impl FnOnce() + Send + 'static,
+    ) -> bool {
+        let staffed = self.inject(Fork::detached(f), reach);
+        while !staffed && let Some(fork) = self.forks.pick(Fork::is_detached) {
+            self.contain(|| drop(fork));
+        }
+        staffed
+    }
+
+    /// Whether some worker has nothing to do, or one could be started.
+    #[inline]
+    pub(super) fn wants_forks(&self) -> bool {
+        self.idle.has_any()
+            | (self.hungry.load(Ordering::Relaxed) > 0)
+            | (self.ctl.workers() < self.limits.first_growth())
+    }
+}
+
+impl Worker {
+    #[inline]
+    pub(super) fn push_fork(&self, fork: Fork) {
+        self.forks.push(&self.pool.forks, fork);
+        self.advertise_fork();
+    }
+
+    #[inline]
+    pub(super) fn advertise_fork(&self) {
+        let pool = &*self.pool;
+        if !pool.alert_for_fork() && pool.ctl.workers() < pool.limits.first_growth() {
+            self.hire_for_fork();
+        }
+    }
+
+    #[cold]
+    fn hire_for_fork(&self) {
+        if let Some(less) = self.hiring_pause.get().checked_sub(1) {
+            self.hiring_pause.set(less);
+        } else if self.pool.reserve_for_fork(Reach::Usual) && !self.pool.hire() {
+            self.hiring_pause.set(HIRING_PAUSE);
+        }
+    }
+
+    pub(super) fn steal<T>(&self, deque: impl Fn(&Peer) -> &Stealer<T>) -> Option<T> {
+        let start = self.victim.replace(self.victim.get().wrapping_add(1));
+        let item = self.pool.steal_from_peers(start, Some(&self.peer), deque)?;
+        self.peer.tally.steals.add(1);
+        Some(item)
+    }
+
+    /// A fork from anywhere but this worker's deque.
+    pub(super) fn find_fork(&self) -> Option<Fork> {
+        let lane = &self.pool.forks;
+        self.forks.unstock(lane);
+        lane.pop().or_else(|| {
+            lane.has_stocked_deques()
+                .then(|| self.steal(|peer| &peer.forks))?
+        })
+    }
+
+    /// Whether to follow the task now ending with forks, which a full queue would otherwise starve.
+    #[inline]
+    pub(super) fn is_forks_turn(&self) -> bool {
+        let pool = &*self.pool;
+        let waiting = !pool.forks.is_empty()
+            || !self.forks.is_empty()
+            || (self.tick.get().is_multiple_of(FAIRNESS_PERIOD) && pool.has_forks());
+        waiting && pool.live() <= pool.limits.max()
+    }
+
+    /// Runs one fork and those it leaves behind. Starts with no offer, and ends free or retired.
+    pub(super) fn run_forks(&self) {
+        let pool = &*self.pool;
+        pool.announce_if_quiet();
+        let mut next = self.forks.pop().or_else(|| self.find_fork());
+        if next.is_some() {
+            self.peer.set_phase(Phase::Busy);
+            self.stop_searching();
+        }
+        for turn in 1usize.. {
+            let Some(fork) = next else { break };
+            self.credits.run(fork);
+            if turn.is_multiple_of(FAIRNESS_PERIOD) && self.is_wanted_elsewhere() {
+                break;
+            }
+            next = self.forks.pop();
+        }
+        // Idle in every way before the forks' results are visible.
+        self.start_searching();
+        self.become_free();
+        self.credits.flush();
+    }
+
+    /// Whether a long run of forks should pause: for a task, or for the pool to shrink.
+    pub(crate) fn is_wanted_elsewhere(&self) -> bool {
+        let pool = &*self.pool;
+        pool.live() > pool.limits.max() || (!pool.idle.has_any() && pool.has_tasks())
+    }
+}

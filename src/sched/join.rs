@@ -1,0 +1,218 @@
+//! Forking, and waiting for forks.
+
+use std::panic::resume_unwind;
+use std::sync::Arc;
+
+use super::context;
+use super::forks::Reach;
+use super::shared::Shared;
+use super::worker::{Worker, stack_position};
+use crate::control::Place;
+use crate::sync::{Ordering, Spin, fence};
+use crate::work::unwind::{self, Payload};
+use crate::work::{Credits, Fork, Latch, Waiter};
+
+/// A worker keeps at least this many forks where thieves can find them.
+const FORKS_ON_OFFER: usize = 3;
+
+/// Calls `a`, then `b` even if `a` panics.
+#[inline]
+fn in_turn<A, B>(a: impl FnOnce() -> A, b: impl FnOnce() -> B) -> (A, B) {
+    match unwind::catch(a) {
+        Ok(a) => match unwind::catch(b) {
+            Ok(b) => (a, b),
+            Err(payload) => resume_after(payload, || drop(a)),
+        },
+        Err(payload) => resume_after(payload, || drop(b())),
+    }
+}
+
+/// Cleans up before unwinding, since a second panic during it would abort.
+#[cold]
+fn resume_after(payload: Payload, clean_up: impl FnOnce()) -> ! {
+    unwind::ignore(clean_up);
+    resume_unwind(payload)
+}
+
+impl Shared {
+    pub(crate) fn install<R: Send>(self: &Arc<Self>, f: impl FnOnce() -> R + Send) -> R {
+        if context::with_worker_of(&**self, |worker| worker.is_some()) {
+            return context::as_guest(self, f);
+        }
+        let ((), result) = Fork::lend(f, |fork, latch| {
+            self.inject(fork, Reach::Usual);
+            self.wait_for(latch);
+        });
+        result.unwrap_or_else(|payload| resume_unwind(payload))
+    }
+
+    pub(crate) fn join<A: Send, B: Send>(
+        self: &Arc<Self>,
+        a: impl FnOnce() -> A + Send,
+        b: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        self.install(|| {
+            context::with_worker_at_home(|worker| match worker {
+                Some(worker) => worker.join(a, b),
+                None => in_turn(a, b),
+            })
+        })
+    }
+
+    /// Hands over the fork that `make` builds, with this thread's credits if it is a worker.
+    #[inline]
+    pub(crate) fn spawn(
+        self: &Arc<Self>,
+        latch: &Latch,
+        reach: Reach,
+        make: impl FnOnce(Option<&Credits>) -> Fork,
+    ) {
+        context::with_worker_of(&**self, |worker| match (worker, reach) {
+            (Some(worker), Reach::Usual) => worker.push_fork(make(Some(&worker.credits))),
+            _ => {
+                if !self.inject(make(None), reach) {
+                    latch.rouse_owner();
+                }
+            }
+        });
+    }
+
+    /// Waits until `latch`, whose forks were given to this pool, is done.
+    pub(crate) fn wait_for(self: &Arc<Self>, latch: &Latch) {
+        context::with_worker(|worker| match worker {
+            Some(worker) => worker.help_until(latch, self),
+            None => {
+                while !latch.is_done() {
+                    if !self.run_stranded_fork(latch) && !Spin::until(|| latch.is_done()) {
+                        latch.park();
+                    }
+                }
+            }
+        });
+    }
+
+    fn run_stranded_fork(self: &Arc<Self>, latch: &Latch) -> bool {
+        self.rescue(latch)
+            .map(|fork| context::as_guest(self, || fork.run()))
+            .is_some()
+    }
+}
+
+impl Worker {
+    /// Offering `b` to thieves costs several times a small join, so most joins just make two calls.
+    ///
+    /// One is offered if the deque is low, if anyone could take it now, or if it lies deeper than
+    /// the last one offered. The last keeps a lopsided tree from hiding all its work at once.
+    #[inline]
+    pub(crate) fn join<A: Send, B: Send>(
+        &self,
+        a: impl FnOnce() -> A + Send,
+        b: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        let here = stack_position();
+        if (here < self.last_offer.get())
+            | (self.forks.len() < FORKS_ON_OFFER)
+            | self.pool.wants_forks()
+        {
+            self.last_offer.set(here);
+            return self.join_on_offer(a, b);
+        }
+        in_turn(a, b)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn join_on_offer<A: Send, B: Send>(
+        &self,
+        a: impl FnOnce() -> A + Send,
+        b: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        let results = Fork::lend(b, |fork, latch| {
+            self.push_fork(fork);
+            let a = unwind::catch(a);
+            self.help_until(latch, &self.pool);
+            a
+        });
+        match results {
+            (Ok(a), Ok(b)) => (a, b),
+            (Err(payload), b) => resume_after(payload, || drop(b)),
+            (Ok(a), Err(payload)) => resume_after(payload, || drop(a)),
+        }
+    }
+
+    /// Runs this pool's forks until `latch`, whose forks were given to `host`, is done.
+    fn help_until(&self, latch: &Latch, host: &Arc<Shared>) {
+        let deep = stack_position() < self.deep_below;
+        context::at_home(|| {
+            while !self.credits.complete(latch) {
+                let own = if deep {
+                    self.pop_fork_serving(latch)
+                } else {
+                    self.forks.pop()
+                };
+                if let Some(fork) = own.or_else(|| self.await_fork(latch, host, deep)) {
+                    self.credits.run(fork);
+                }
+            }
+        });
+        self.credits.flush();
+    }
+
+    /// Leaves the forks above it in the deque to others.
+    #[cold]
+    fn pop_fork_serving(&self, latch: &Latch) -> Option<Fork> {
+        loop {
+            let fork = self.forks.pop()?;
+            if fork.serves(latch) {
+                return Some(fork);
+            }
+            self.pool.inject(fork, Reach::Usual);
+        }
+    }
+
+    /// Waits for a fork to run. Returns `None` if `latch` is done, or the deque may have one.
+    #[cold]
+    fn await_fork(&self, latch: &Latch, host: &Arc<Shared>, deep: bool) -> Option<Fork> {
+        let pool = &self.pool;
+        self.credits.flush();
+        if !Arc::ptr_eq(host, pool) && host.run_stranded_fork(latch) {
+            return None;
+        }
+        let find = || match deep {
+            true => pool.forks.pick(|fork| fork.serves(latch)),
+            false => self.find_fork(),
+        };
+        let mut fork = None;
+        let mut ready = || {
+            latch.is_done() || {
+                fork = find();
+                fork.is_some()
+            }
+        };
+        if ready() {
+            return fork;
+        }
+        let list = if deep {
+            &pool.deep_waiters
+        } else {
+            &*pool.helpers
+        };
+        let hunger = usize::from(!deep);
+        let mut place = Place::default();
+        pool.hungry.fetch_add(hunger, Ordering::Relaxed);
+        if deep || !Spin::until(&mut ready) {
+            list.enlist(&mut place, Waiter::this_thread());
+            if !ready() {
+                latch.park();
+            }
+        }
+        pool.hungry.fetch_sub(hunger, Ordering::Relaxed);
+        if list.leave(&place) && !deep {
+            // The wake-up was for a fork: take it, or see that someone else does.
+            fork = fork.or_else(|| (!latch.is_done()).then(find)?);
+            fence();
+            self.pass_on_work();
+        }
+        fork
+    }
+}

@@ -1,0 +1,35 @@
+//! The scheduler: admission, the workers, and the pool's life cycle.
+//!
+//! Each file adds one job to [`Shared`], the pool's state, or to [`Worker`], one thread's.
+
+mod admission;
+pub(crate) mod context;
+mod ending;
+mod events;
+mod exits;
+mod forks;
+mod hiring;
+mod hooks;
+mod join;
+mod lifecycle;
+mod limits;
+mod reconfigure;
+mod retiring;
+mod room;
+mod roster;
+mod running;
+mod searching;
+mod shared;
+mod sifting;
+mod tally;
+mod worker;
+
+pub use admission::RejectReason;
+pub(crate) use admission::{Permit, Refusal};
+pub(crate) use events::in_current_span;
+pub(crate) use forks::Reach;
+pub use hiring::WorkerThread;
+pub(crate) use hooks::Hooks;
+pub use hooks::TaskInfo;
+pub(crate) use shared::Shared;
+pub(crate) use tally::{BUCKETS, Count, Durations};

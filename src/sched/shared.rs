@@ -1,0 +1,104 @@
+//! The state that a pool's handles and workers share.
+
+use std::sync::Arc;
+use std::sync::atomic;
+
+use super::exits::Exits;
+use super::hooks::Hooks;
+use super::limits::Limits;
+use super::roster::{Peer, Staff};
+use super::sifting::DeadEntries;
+use super::tally::Counts;
+use crate::config::{Config, usable_cpus};
+use crate::control::{Ctl, Gate, Idle, Lane, WaitList};
+use crate::sync::{AtomicUsize, CachePadded, Instant, Mutex, Snapshot};
+use crate::work::{Entry, Fork};
+
+const MOST_STRIPES: usize = 64;
+
+pub(crate) struct Shared {
+    /// Unique in the process, unlike an address, which a later pool may reuse.
+    pub(super) id: u64,
+    pub(super) born: Instant,
+    pub(super) most_spinners: usize,
+    pub(super) hooks: Hooks,
+
+    /// The settings whole, and the parts that hot paths read. Both change under the staff lock.
+    pub(super) config: Mutex<Config>,
+    pub(super) limits: Limits,
+    /// Makes reconfigurations take turns. Nothing else waits for it, so user code may run under it.
+    pub(super) editing: Mutex<()>,
+
+    pub(super) ctl: Ctl,
+    pub(super) gate: Gate,
+    pub(super) tasks: Lane<Entry>,
+    pub(super) forks: Lane<Fork>,
+    pub(super) dead: CachePadded<DeadEntries>,
+
+    pub(super) idle: CachePadded<Idle>,
+    /// Workers that want forks but are not in `idle`: those starting, and those waiting for forks.
+    pub(super) hungry: CachePadded<AtomicUsize>,
+    /// Workers that wait for forks and will run any of this pool's meanwhile.
+    pub(super) helpers: CachePadded<WaitList>,
+    /// Workers that wait for forks and are too deep in their stacks to run others.
+    pub(super) deep_waiters: WaitList,
+    /// Submitters that wait for room.
+    pub(super) room: CachePadded<WaitList>,
+    /// Callers of `wait_idle`.
+    pub(super) quiet: WaitList,
+    /// Those who wait for a thread's start to succeed or fail, or for termination.
+    pub(super) changes: WaitList,
+
+    /// Held for every change of workers, settings or run state. Never held around user code.
+    pub(super) staff: CachePadded<Mutex<Staff>>,
+    /// Workers that have started and not retired. Written under the staff lock.
+    pub(super) live: AtomicUsize,
+    pub(super) roster: Snapshot<Vec<Arc<Peer>>>,
+    pub(super) exits: Arc<Exits>,
+    pub(super) counts: CachePadded<Counts>,
+}
+
+impl Shared {
+    pub(crate) fn new(config: Config, hooks: Hooks) -> Arc<Self> {
+        static NEXT_ID: atomic::AtomicU64 = atomic::AtomicU64::new(1);
+        let cpus = usable_cpus();
+        let stripes = cpus.min(MOST_STRIPES);
+        let pool = Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, atomic::Ordering::Relaxed),
+            born: Instant::now(),
+            most_spinners: cpus / 2,
+            hooks,
+            limits: Limits::new(&config),
+            config: Mutex::new(config),
+            editing: Mutex::default(),
+            ctl: Ctl::new(),
+            gate: Gate::new(stripes),
+            tasks: Lane::new(),
+            forks: Lane::new(),
+            dead: CachePadded::new(DeadEntries::new()),
+            idle: CachePadded::default(),
+            hungry: CachePadded::default(),
+            helpers: CachePadded::default(),
+            deep_waiters: WaitList::default(),
+            room: CachePadded::default(),
+            quiet: WaitList::default(),
+            changes: WaitList::default(),
+            staff: CachePadded::new(Mutex::new(Staff::new(stripes))),
+            live: AtomicUsize::new(0),
+            roster: Snapshot::new(Vec::new()),
+            exits: Arc::default(),
+            counts: CachePadded::default(),
+        });
+        pool.prestart_if_configured();
+        pool
+    }
+
+    pub(crate) fn config(&self) -> Config {
+        self.config.lock().clone()
+    }
+
+    /// Waits until whoever has frozen the gate is done.
+    pub(super) fn await_thaw(&self) {
+        drop(self.staff.lock());
+    }
+}

@@ -1,0 +1,138 @@
+//! Tasks that a pool has refused or handed back.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use crate::sched::{RejectReason, Shared};
+use crate::work::{Claimed, Entry, Frame, TaskError, unwind};
+
+/// A task that has not started, from [`Pool::shutdown_now`](crate::Pool::shutdown_now) or
+/// [`Overflow::take`].
+///
+/// Running it completes its handle, and dropping it cancels it.
+pub struct Task {
+    entry: Option<Entry>,
+    pool: Weak<Shared>,
+}
+
+impl Task {
+    /// `entry` must be loose.
+    pub(crate) fn new(entry: Entry, pool: &Arc<Shared>) -> Self {
+        Self {
+            entry: Some(entry),
+            pool: Arc::downgrade(pool),
+        }
+    }
+
+    /// Runs the task on this thread. Does nothing if its handle has cancelled or run it meanwhile.
+    ///
+    /// A panic does not reach the caller: as in the pool, it goes to the task's handle and to
+    /// [`on_panic`](crate::Builder::on_panic).
+    pub fn run(mut self) {
+        if let Some(task) = self.entry.take().and_then(Entry::claim_to_run) {
+            match self.pool.upgrade() {
+                Some(pool) => pool.run_loose(task),
+                None => Frame::root(None, || task.run()).publish(|| (), unwind::dispose),
+            }
+        }
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        if let Some(task) = self.entry.take().and_then(Entry::claim_to_drop) {
+            cancel_loose(task, &self.pool);
+        }
+    }
+}
+
+/// Cancels a task that is outside the accounts of `pool`, which may be gone.
+pub(crate) fn cancel_loose(task: Claimed, pool: &Weak<Shared>) {
+    let why = TaskError::Cancelled;
+    match pool.upgrade() {
+        Some(pool) => pool.drop_loose(task, why),
+        None => task
+            .abandon(why, unwind::dispose)
+            .publish(|| (), unwind::dispose),
+    }
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").finish_non_exhaustive()
+    }
+}
+
+/// A task that does not fit, as offered to a
+/// [`rejection_handler`](crate::Builder::rejection_handler).
+///
+/// If the handler does not take it, the submitter gets it back with [`RejectReason::Full`].
+pub struct Overflow<'a> {
+    pub(crate) take: &'a mut dyn FnMut() -> Task,
+}
+
+impl Overflow<'_> {
+    /// Takes responsibility for the task, so that the submission succeeds.
+    pub fn take(self) -> Task {
+        (self.take)()
+    }
+}
+
+impl fmt::Debug for Overflow<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Overflow").finish_non_exhaustive()
+    }
+}
+
+/// A refused task: the reason, and the closure, unrun.
+///
+/// ```
+/// use millpond::{Pool, RejectReason};
+///
+/// let pool = Pool::builder().build()?;
+/// pool.shutdown();
+/// let rejected = pool.submit(|| 6 * 7).unwrap_err();
+/// assert_eq!(rejected.reason(), RejectReason::ShutDown);
+/// assert_eq!(rejected.into_inner()(), 42);
+/// # Ok::<(), millpond::ConfigError>(())
+/// ```
+pub struct Rejected<F> {
+    reason: RejectReason,
+    /// The mutex only makes the error `Sync`, which a closure need not be.
+    task: Mutex<F>,
+}
+
+impl<F> Rejected<F> {
+    pub(crate) fn new(reason: RejectReason, task: F) -> Self {
+        let task = Mutex::new(task);
+        Self { reason, task }
+    }
+
+    /// Why the task was refused.
+    pub fn reason(&self) -> RejectReason {
+        self.reason
+    }
+
+    /// The closure, to run, keep or submit again.
+    pub fn into_inner(self) -> F {
+        self.task
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<F> fmt::Debug for Rejected<F> {
+    // With the advice, because this is what `unwrap` and a `main` that returns the error print.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Rejected({:?}: {})", self.reason, self.reason)
+    }
+}
+
+impl<F> fmt::Display for Rejected<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.reason.fmt(f)
+    }
+}
+
+impl<F> Error for Rejected<F> {}
