@@ -118,11 +118,12 @@ impl Pool {
     /// Gives `f` back if the pool is shut down, or has no worker and cannot start one.
     ///
     /// ```
-    /// # tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
     /// let pool = millpond::Pool::builder().build()?;
     /// let handle = pool.submit_async(|| 6 * 7).await?;
     /// assert_eq!(handle.await?, 42);
-    /// # Ok::<(), Box<dyn std::error::Error>>(()) })
+    /// # Ok(()) }
     /// ```
     pub async fn submit_async<F, T>(&self, f: F) -> Result<TaskHandle<T>, Rejected<F>>
     where

@@ -17,7 +17,7 @@ macro_rules! event {
 #[cfg(not(feature = "tracing"))]
 macro_rules! event {
     ($pool:expr, $level:ident, $message:literal $(, $field:ident = $value:expr)*) => {
-        let _ = || ($(&$value,)*);
+        let _ = || { $(let _ = $value;)* };
     };
 }
 
