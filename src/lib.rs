@@ -4,6 +4,7 @@
 mod builder;
 mod config;
 mod control;
+mod deploy;
 mod fork_join;
 mod handle;
 mod pool;
@@ -20,6 +21,9 @@ pub use crate::config::{
     Config, ConfigError, ConfigFile, Growth, Origin, Rejection, Setting, UNBOUNDED,
 };
 pub use crate::control::RunState;
+#[cfg(feature = "prometheus")]
+pub use crate::deploy::PoolCollector;
+pub use crate::deploy::{Pools, Watcher};
 pub use crate::fork_join::{join, scope};
 pub use crate::handle::{TaskHandle, is_cancelled};
 pub use crate::pool::Pool;

@@ -17,6 +17,7 @@ mod settings;
 mod tests;
 mod value;
 
+pub(crate) use document::{is_blank, read_text};
 #[allow(unused_imports)]
 pub(crate) use env::from_env;
 pub use error::ConfigError;

@@ -1,0 +1,26 @@
+//! A pool's settings as JSON.
+
+use millpond::{Config, UNBOUNDED};
+use serde_json::{Value, json};
+
+/// The keys and values of `pool.toml`, so that the object also deserializes as a [`Config`].
+pub fn to_json(config: &Config) -> Value {
+    let duration = |duration| humantime::format_duration(duration).to_string();
+    json!({
+        "core_size": config.core_size,
+        "max_size": config.max_size,
+        "queue_capacity": match config.queue_capacity {
+            UNBOUNDED => json!("unbounded"),
+            capacity => json!(capacity),
+        },
+        "keep_alive": duration(config.keep_alive),
+        "rejection": config.rejection.to_string(),
+        "growth": config.growth.to_string(),
+        "allow_core_timeout": config.allow_core_timeout,
+        "prestart": config.prestart,
+        "name": config.name,
+        "stack_size": config.stack_size,
+        "queue_timeout": config.queue_timeout.map(duration),
+        "timing": config.timing,
+    })
+}

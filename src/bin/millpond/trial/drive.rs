@@ -1,0 +1,185 @@
+//! Running a trial: one thread offers the tasks while the main thread samples the pool.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hdrhistogram::Histogram;
+use indicatif::{ProgressBar, ProgressStyle};
+use millpond::{Pool, RejectReason, Stats};
+
+use super::schedule::Schedule;
+use super::work::{Job, Work};
+
+/// The backlog at which a trial stops, before an unbounded queue takes the machine's memory.
+pub const LARGEST_BACKLOG: usize = 5_000_000;
+const TICK: Duration = Duration::from_millis(10);
+const SAMPLES_PER_DURATION: u32 = 400;
+
+pub struct Sample {
+    pub at: Duration,
+    pub threads: usize,
+    pub active: usize,
+    pub queued: usize,
+    pub rejected: u64,
+    pub expired: u64,
+}
+
+pub struct Outcome {
+    pub elapsed: Duration,
+    /// Tasks that ran to their end, on a worker or on the submitter.
+    pub completed: u64,
+    /// Tasks that came back in an error.
+    pub refused: u64,
+    /// Nanoseconds from when each task was due until it started.
+    pub waits: Histogram<u64>,
+    pub peak_queued: usize,
+    pub samples: Vec<Sample>,
+    pub stats: Stats,
+}
+
+impl Outcome {
+    pub fn rejected(&self) -> u64 {
+        rejected(&self.stats)
+    }
+}
+
+/// Rejections by the pool, less the one that ending a trial can cause.
+fn rejected(stats: &Stats) -> u64 {
+    stats.rejected - stats.rejected_by.shut_down
+}
+
+/// What the tasks, the offering thread and the sampler share.
+struct Trial {
+    start: Instant,
+    job: Job,
+    stop: AtomicBool,
+    completed: AtomicU64,
+    waits: Mutex<Histogram<u64>>,
+}
+
+pub fn drive(pool: &Pool, schedule: &Schedule, work: Work) -> Outcome {
+    let trial = Arc::new(Trial {
+        job: Job::new(work),
+        stop: AtomicBool::new(false),
+        completed: AtomicU64::new(0),
+        waits: Mutex::new(Histogram::new(3).expect("three significant figures are allowed")),
+        start: Instant::now(),
+    });
+    thread::scope(|scope| {
+        let offering = scope.spawn(|| {
+            let refused = trial.offer(pool, schedule);
+            pool.wait_idle();
+            refused
+        });
+        let (samples, peak_queued) = trial.sample(pool, schedule, || offering.is_finished());
+        let elapsed = trial.start.elapsed();
+
+        trial.stop.store(true, Relaxed);
+        drop(pool.shutdown_now());
+        offering.thread().unpark();
+        let refused = offering.join().expect("offering tasks does not panic");
+        Outcome {
+            elapsed,
+            completed: trial.completed.load(Relaxed),
+            refused,
+            waits: trial.waits().clone(),
+            peak_queued,
+            samples,
+            stats: pool.stats(),
+        }
+    })
+}
+
+impl Trial {
+    /// Submits each task when it is due, or as soon after as the pool allows. Returns how many
+    /// were refused.
+    fn offer(self: &Arc<Self>, pool: &Pool, schedule: &Schedule) -> u64 {
+        let mut refused = 0;
+        for due in schedule.due_times().map(|due| self.start + due) {
+            while let Some(early) = due.checked_duration_since(Instant::now())
+                && !self.stop.load(Relaxed)
+            {
+                thread::park_timeout(early);
+            }
+            let trial = Arc::clone(self);
+            match pool.execute(move || trial.run_task(due)) {
+                Ok(()) => {}
+                Err(rejected) if rejected.reason() == RejectReason::ShutDown => break,
+                Err(_) => refused += 1,
+            }
+        }
+        refused
+    }
+
+    fn run_task(&self, due: Instant) {
+        let wait = due.elapsed().as_nanos() as u64;
+        self.waits()
+            .record(wait)
+            .expect("the histogram grows to fit");
+        if self.job.run(&self.stop) {
+            self.completed.fetch_add(1, Relaxed);
+        }
+    }
+
+    fn waits(&self) -> MutexGuard<'_, Histogram<u64>> {
+        self.waits.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Watches the pool until the load is over and `drained`, or time is up. Returns the samples
+    /// and the longest queue seen.
+    fn sample(
+        &self,
+        pool: &Pool,
+        schedule: &Schedule,
+        drained: impl Fn() -> bool,
+    ) -> (Vec<Sample>, usize) {
+        // A backlog gets as long again to clear, so that an overloaded trial still ends.
+        let time_up = schedule.duration + schedule.duration.max(Duration::from_secs(1));
+        let interval = schedule.duration / SAMPLES_PER_DURATION;
+        let progress = progress_bar(schedule.duration);
+        let (mut samples, mut peak_queued) = (Vec::<Sample>::new(), 0);
+        loop {
+            let (drained, stats, at) = (drained(), pool.stats(), self.start.elapsed());
+            let over = (drained && at >= schedule.duration)
+                || at >= time_up
+                || stats.queued >= LARGEST_BACKLOG;
+            peak_queued = peak_queued.max(stats.queued);
+            if over || samples.last().is_none_or(|last| at >= last.at + interval) {
+                samples.push(Sample {
+                    at,
+                    threads: stats.pool_size,
+                    active: stats.active,
+                    queued: stats.queued,
+                    rejected: rejected(&stats),
+                    expired: stats.expired,
+                });
+            }
+            if over {
+                progress.finish_and_clear();
+                return (samples, peak_queued);
+            }
+            let phase = if at < schedule.duration {
+                "offering"
+            } else {
+                "draining"
+            };
+            progress.set_position(at.as_millis() as u64);
+            progress.set_message(format!(
+                "{phase}: {} threads, {} queued, {} rejected",
+                stats.pool_size,
+                stats.queued,
+                rejected(&stats)
+            ));
+            thread::sleep(TICK);
+        }
+    }
+}
+
+/// Draws on standard error, and only if that is a terminal.
+fn progress_bar(duration: Duration) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:24} {elapsed:>3} {wide_msg}")
+        .expect("the template is valid");
+    ProgressBar::new(duration.as_millis() as u64).with_style(style)
+}

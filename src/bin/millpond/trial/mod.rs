@@ -1,0 +1,135 @@
+//! `millpond trial`: a real pool under a made-up load.
+
+mod drive;
+mod plot;
+mod report;
+mod schedule;
+mod work;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use millpond::{Builder, ConfigFile};
+
+use self::schedule::Schedule;
+use self::work::Work;
+use crate::{Failure, Output};
+
+const MOST_TASKS: u32 = 10_000_000;
+const SHORTEST: Duration = Duration::from_millis(1);
+const LONGEST: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The pool.toml to try
+    file: PathBuf,
+    /// Try the table [pools.NAME] instead of the top-level keys
+    #[arg(long, value_name = "NAME")]
+    pool: Option<String>,
+    /// Tasks offered each second, evenly spaced, whether or not the pool keeps up
+    #[arg(long, value_name = "N", value_parser = rate, required_unless_present = "burst")]
+    rate: Option<f64>,
+    /// What each task does: sleep:TIME waits, as for I/O, and cpu:TIME computes
+    #[arg(long, value_name = "KIND:TIME")]
+    task: Work,
+    /// How long the load lasts
+    #[arg(long, value_name = "TIME", value_parser = period, default_value = "10s")]
+    duration: Duration,
+    /// Also offer this many tasks at once, at the start and then at intervals
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_TASKS)))]
+    burst: Option<u32>,
+    /// The interval between bursts
+    #[arg(long, value_name = "TIME", value_parser = period, default_value = "1s", requires = "burst")]
+    burst_every: Duration,
+    /// Draw threads, queue depth and rejections over time
+    #[arg(long, value_name = "FILE.svg", value_parser = svg_path)]
+    plot: Option<PathBuf>,
+}
+
+fn rate(text: &str) -> Result<f64, String> {
+    let rate = text
+        .parse()
+        .ok()
+        .filter(|rate| (0.001..=f64::from(MOST_TASKS)).contains(rate));
+    rate.ok_or_else(|| format!("write a number of tasks a second, from 0.001 to {MOST_TASKS}"))
+}
+
+/// A time of at most a day.
+fn time(text: &str) -> Result<Duration, String> {
+    // humantime can panic on a sum near 2^64 seconds, which takes more digits than this.
+    let plausible = text.chars().filter(char::is_ascii_digit).count() <= 11;
+    let time = plausible
+        .then(|| humantime::parse_duration(&text.to_lowercase()).ok())
+        .flatten();
+    time.filter(|time| *time <= LONGEST).ok_or_else(|| {
+        "write a time with its unit, such as 50us, 5ms or 10s, of at most 24h".into()
+    })
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    Some(time(text)?)
+        .filter(|time| *time >= SHORTEST)
+        .ok_or_else(|| "write at least 1ms".into())
+}
+
+fn svg_path(text: &str) -> Result<PathBuf, String> {
+    let path = PathBuf::from(text);
+    match path.extension() {
+        Some(extension) if extension.eq_ignore_ascii_case("svg") => Ok(path),
+        _ => Err("the plot is an SVG image; give a name that ends in .svg".into()),
+    }
+}
+
+pub fn run(options: &Options) -> Result<Output, Failure> {
+    let file = ConfigFile::load(&options.file)?;
+    let config = match &options.pool {
+        Some(name) => file
+            .pool(name)
+            .map_err(|error| Failure::Usage(error.to_string()))?,
+        None => file.top_level(),
+    };
+    // Opened first, so that a bad path does not waste the trial.
+    if let Some(path) = &options.plot {
+        File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .map_err(|cause| unwritable(path, &cause))?;
+    }
+
+    let schedule = Schedule {
+        rate: options.rate.unwrap_or(0.0),
+        burst: options.burst.map_or(0, u64::from),
+        burst_every: options.burst_every,
+        duration: options.duration,
+    };
+    let outcome = drive::drive(
+        &Builder::from(config.clone()).build()?,
+        &schedule,
+        options.task,
+    );
+
+    if let Some(path) = &options.plot {
+        let title = format!(
+            "pool {:?}: {}",
+            config.name,
+            report::describe_load(&schedule, options.task)
+        );
+        let svg = plot::draw(&title, config, &outcome.samples)
+            .map_err(|cause| unwritable(path, &*cause))?;
+        fs::write(path, svg).map_err(|cause| unwritable(path, &cause))?;
+    }
+    let mut output = report::report(config, &schedule, options.task, &outcome);
+    output.warnings.extend_from_slice(file.warnings());
+    if options.pool.is_none() && file.pools().next().is_some() {
+        output
+            .warnings
+            .push("this tried the top-level keys; for a named pool, add --pool NAME".into());
+    }
+    Ok(output)
+}
+
+fn unwritable(path: &Path, cause: &dyn std::error::Error) -> Failure {
+    Failure::Usage(format!("cannot write {}: {cause}", path.display()))
+}

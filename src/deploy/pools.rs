@@ -1,0 +1,93 @@
+//! Building pools from a file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::{Builder, Config, ConfigError, ConfigFile, Pool};
+
+impl Pool {
+    /// Builds the pool that the top-level keys of a `pool.toml` describe, with `MILLPOND_<KEY>`
+    /// variables laid over them.
+    ///
+    /// To add hooks or see the file's warnings, start from a [`ConfigFile`].
+    ///
+    /// ```
+    /// let pool = millpond::Pool::from_file("pool.toml")?;
+    /// assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or any part of it or of the variables is invalid.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Pool, ConfigError> {
+        Builder::from(Config::from_file(path)?).build()
+    }
+}
+
+/// The named pools of a `pool.toml`: one for each `[pools.<name>]` table.
+///
+/// It holds a clone of each [`Pool`], so dropping it closes those that have no other clone, in
+/// order of name.
+///
+/// ```no_run
+/// let pools = millpond::Pools::from_file("pool.toml")?;
+/// let io = pools.get("io").expect("pool.toml has a [pools.io] table");
+/// io.execute(|| println!("on an io worker"))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Pools {
+    pub(super) by_name: BTreeMap<String, Pool>,
+}
+
+impl Pools {
+    /// Builds every named pool in the file. The top-level keys are only their defaults.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or any part of it or of the variables is invalid.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Pools, ConfigError> {
+        Pools::build(&ConfigFile::load(path)?, |_, builder| builder)
+    }
+
+    /// Builds every named pool in `file`, passing each name and builder through `customize`.
+    ///
+    /// ```
+    /// use millpond::{ConfigFile, Pools};
+    ///
+    /// let pools = Pools::build(&ConfigFile::load("pool.toml")?, |name, builder| {
+    ///     let name = name.to_owned();
+    ///     builder.on_panic(move |_| eprintln!("a task panicked in {name}"))
+    /// })?;
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `customize` makes a pool's settings invalid.
+    pub fn build(
+        file: &ConfigFile,
+        mut customize: impl FnMut(&str, Builder) -> Builder,
+    ) -> Result<Pools, ConfigError> {
+        let mut by_name = BTreeMap::new();
+        for config in file.pools() {
+            let name = &config.name;
+            let pool = customize(name, Builder::from(config.clone()))
+                .build()
+                .map_err(|error| error.within(format_args!("pool {name:?}")))?;
+            by_name.insert(name.clone(), pool);
+        }
+        Ok(Pools { by_name })
+    }
+
+    /// The pool of the table `[pools.<name>]`.
+    pub fn get(&self, name: &str) -> Option<&Pool> {
+        self.by_name.get(name)
+    }
+
+    /// Every pool, in order of name.
+    pub fn iter(&self) -> impl Iterator<Item = &Pool> {
+        self.by_name.values()
+    }
+}

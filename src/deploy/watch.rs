@@ -1,0 +1,245 @@
+//! Following a file from a background thread.
+//!
+//! The thread reads the file by its path at intervals and compares contents. Unlike change
+//! notifications or modification times, that sees an edit in place, a rename and a swapped
+//! symlink alike, on any file system.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{self, Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{fmt, fs};
+
+use super::Pools;
+use super::reload::Followers;
+use super::settle::Settler;
+use crate::config::read_text;
+use crate::{ConfigError, ConfigFile, Pool};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+impl Pool {
+    /// Applies the file to this pool now, and again after each edit until the [`Watcher`] is
+    /// dropped.
+    ///
+    /// The pool follows the table `[pools.<its name>]` if the file has one now, and otherwise the
+    /// top-level keys. A reload equals a fresh load: it replaces every setting, those made in code
+    /// included.
+    ///
+    /// ```
+    /// let pool = millpond::Pool::from_file("pool.toml")?;
+    /// let _watcher = pool.watch("pool.toml")?.on_reload(|outcome| match outcome {
+    ///     Ok(warnings) => eprintln!("reloaded, with {} warnings", warnings.len()),
+    ///     Err(error) => eprintln!("not reloaded: {error}"),
+    /// });
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the file is unreadable or invalid now, or the watcher's thread cannot be started.
+    pub fn watch(&self, path: impl AsRef<Path>) -> Result<Watcher, ConfigError> {
+        Watcher::start(path.as_ref(), |file| {
+            let name = self.config().name;
+            let named = file.pool(&name).is_ok() && file.top_level().name != name;
+            Followers {
+                pools: vec![(named.then_some(name), self.downgrade())],
+                expect_every_table: false,
+            }
+        })
+    }
+}
+
+impl Pools {
+    /// Applies the file to these pools now, and again after each edit until the [`Watcher`] is
+    /// dropped.
+    ///
+    /// The set of pools is fixed. A pool whose table is removed keeps its settings, and a new table
+    /// starts no pool; each is a warning.
+    ///
+    /// # Errors
+    ///
+    /// If the file is unreadable or invalid now, or the watcher's thread cannot be started.
+    pub fn watch(&self, path: impl AsRef<Path>) -> Result<Watcher, ConfigError> {
+        let pools = self
+            .by_name
+            .iter()
+            .map(|(name, pool)| (Some(name.clone()), pool.downgrade()));
+        Watcher::start(path.as_ref(), |_| Followers {
+            pools: pools.collect(),
+            expect_every_table: true,
+        })
+    }
+}
+
+/// Applies edits of a `pool.toml` to running pools, until it is dropped.
+///
+/// An edit takes effect about a second after the file stops changing. An invalid, empty or missing
+/// file changes nothing in any pool. A watcher does not keep its pools alive.
+#[must_use = "the file is watched only until the watcher is dropped"]
+pub struct Watcher {
+    path: PathBuf,
+    status: Arc<Mutex<Status>>,
+    stop: mpsc::Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+type Callback = dyn Fn(Result<&[String], &ConfigError>) + Send + Sync;
+
+#[derive(Default)]
+struct Status {
+    error: Option<ConfigError>,
+    warnings: Vec<String>,
+    on_reload: Option<Arc<Callback>>,
+}
+
+impl Watcher {
+    fn start(
+        path: &Path,
+        choose: impl FnOnce(&ConfigFile) -> Followers,
+    ) -> Result<Watcher, ConfigError> {
+        // The working directory may change later. Symlinks stay unresolved, since they may too.
+        let path = path::absolute(path)
+            .map_err(|cause| ConfigError::unreadable(&cause).within(path.display()))?;
+        let text = read_regular_file(&path)?;
+        let poller = Poller {
+            followers: choose(&ConfigFile::from_text(&path, &text)?),
+            path: path.clone(),
+            status: Arc::default(),
+        };
+        // The file may have been edited since the pools were built from it.
+        poller.apply(&Ok(text.clone()));
+
+        let status = Arc::clone(&poller.status);
+        let (stop, stopped) = mpsc::channel();
+        let thread = thread::Builder::new()
+            .name("millpond-watch".into())
+            .spawn(move || poller.run(text, &stopped))
+            .map_err(|cause| {
+                ConfigError::new(format!("cannot start a thread to watch it: {cause}"))
+                    .within(path.display())
+            })?;
+        Ok(Watcher {
+            path,
+            status,
+            stop,
+            thread: Some(thread),
+        })
+    }
+
+    /// Calls `f` once for each later edit: with the file's warnings after it is applied, or with
+    /// the reason it was not.
+    ///
+    /// `f` runs on the watcher's thread and replaces any earlier callback. A [`Pool`] clone that it
+    /// captures lives as long as the watcher.
+    pub fn on_reload(
+        self,
+        f: impl Fn(Result<&[String], &ConfigError>) + Send + Sync + 'static,
+    ) -> Watcher {
+        let replaced = lock(&self.status).on_reload.replace(Arc::new(f));
+        drop(replaced);
+        self
+    }
+
+    /// Why the file as it stands is not applied, or `None` if it is.
+    pub fn last_error(&self) -> Option<ConfigError> {
+        lock(&self.status).error.clone()
+    }
+
+    /// The warnings about the last version of the file that was applied.
+    pub fn warnings(&self) -> Vec<String> {
+        lock(&self.status).warnings.clone()
+    }
+}
+
+/// Stops watching. It waits for a reload in progress, so no pool changes afterwards.
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        // These fail only if the thread has already ended.
+        let _ = self.stop.send(());
+        let current = thread::current().id();
+        if let Some(thread) = self
+            .thread
+            .take()
+            .filter(|thread| thread.thread().id() != current)
+        {
+            let _ = thread.join();
+        }
+    }
+}
+
+impl fmt::Debug for Watcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Watcher")
+            .field("path", &self.path)
+            .field("last_error", &self.last_error())
+            .finish_non_exhaustive()
+    }
+}
+
+/// The watcher's thread.
+struct Poller {
+    path: PathBuf,
+    followers: Followers,
+    status: Arc<Mutex<Status>>,
+}
+
+impl Poller {
+    fn run(&self, applied: String, stopped: &mpsc::Receiver<()>) {
+        let mut settler = Settler::new(Ok(applied));
+        while stopped.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            if let Some(reading) = settler.observe(read_regular_file(&self.path)) {
+                // A panic in the application's callback must not end the watching.
+                let _ = catch_unwind(AssertUnwindSafe(|| self.apply(reading)));
+            }
+        }
+    }
+
+    fn apply(&self, reading: &Result<String, ConfigError>) {
+        let outcome = reading
+            .clone()
+            .and_then(|text| self.followers.reload(&self.path, &text));
+        let on_reload = {
+            let mut status = lock(&self.status);
+            status.error = outcome.as_ref().err().cloned();
+            if let Ok(warnings) = &outcome {
+                status.warnings.clone_from(warnings);
+            }
+            status.on_reload.clone()
+        };
+        #[cfg(feature = "tracing")]
+        trace(&self.path, outcome.as_deref());
+        if let Some(on_reload) = on_reload {
+            on_reload(outcome.as_deref());
+        }
+    }
+}
+
+#[cfg(feature = "tracing")]
+fn trace(path: &Path, outcome: Result<&[String], &ConfigError>) {
+    let path = path.display();
+    match outcome {
+        Ok(warnings) => {
+            tracing::info!(target: "millpond", %path, "settings reloaded");
+            for warning in warnings {
+                tracing::warn!(target: "millpond", %path, %warning, "doubtful setting");
+            }
+        }
+        Err(error) => tracing::warn!(target: "millpond", %path, %error, "reload refused"),
+    }
+}
+
+/// Reading a pipe could block for ever, and with it the watcher's drop.
+fn read_regular_file(path: &Path) -> Result<String, ConfigError> {
+    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        let mend = "that is not a regular file; give the path of the pool.toml itself";
+        return Err(ConfigError::new(mend).within(path.display()));
+    }
+    read_text(path)
+}
+
+fn lock(status: &Mutex<Status>) -> MutexGuard<'_, Status> {
+    status.lock().unwrap_or_else(PoisonError::into_inner)
+}

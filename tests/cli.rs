@@ -1,0 +1,214 @@
+//! The `millpond` command, run as a user runs it.
+#![cfg(feature = "cli")]
+
+use std::fs;
+use std::process::Command;
+
+use millpond::{Config, ConfigFile};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+struct Run {
+    folder: TempDir,
+    status: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Run {
+    #[track_caller]
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("{}{}", self.stdout, self.stderr))
+    }
+}
+
+/// Runs the command in a folder whose `pool.toml` holds `text`.
+fn millpond(text: &str, variables: &[(&str, &str)], arguments: &str) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("pool.toml"), text).unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_millpond"))
+        .args(arguments.split_whitespace())
+        .envs(variables.iter().copied())
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    Run {
+        folder,
+        status: output.status.code().unwrap(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+/// The counts of a trial, in the order of `keys`.
+fn trial<const N: usize>(text: &str, load: &str, keys: [&str; N]) -> [u64; N] {
+    let report = millpond(text, &[], &format!("trial pool.toml --json {load}")).json();
+    keys.map(|key| report[key].as_u64().unwrap())
+}
+
+const LAYERED: &str = "core_size = 1\nqueue_capacity = 5\n[pools.io]\nmax_size = 64";
+const VARIABLES: [(&str, &str); 3] = [
+    ("MILLPOND_QUEUE_CAPACITY", "6"),
+    ("MILLPOND_IO__GROWTH", "EAGER"),
+    ("MILLPOND_TYPO", "1"),
+];
+
+#[test]
+fn check_shows_each_setting_with_its_origin() {
+    let run = millpond(LAYERED, &VARIABLES, "check pool.toml");
+    assert_eq!((run.status, run.stderr.as_str()), (0, ""));
+    let words = run.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    let expected = "[pools.io] core_size = 1 # top level max_size = 64 # [pools.io] \
+        queue_capacity = 6 # MILLPOND_QUEUE_CAPACITY keep_alive = \"1m\" # default \
+        rejection = \"abort\" # default growth = \"eager\" # MILLPOND_IO__GROWTH";
+    assert!(words.contains(expected), "{}", run.stdout);
+    assert!(words.contains("warning: MILLPOND_TYPO is ignored"));
+}
+
+#[test]
+fn check_says_the_same_in_json() {
+    let report = millpond(LAYERED, &VARIABLES, "check pool.toml --json").json();
+    assert_eq!(report["top_level"]["settings"]["max_size"], 1);
+    assert_eq!(report["pools"]["io"]["settings"]["growth"], "eager");
+    assert_eq!(
+        report["pools"]["io"]["origins"]["growth"],
+        "MILLPOND_IO__GROWTH"
+    );
+    assert_eq!(
+        report["warnings"],
+        json!(["MILLPOND_TYPO is ignored: it names no setting"])
+    );
+}
+
+#[test]
+fn settings_in_json_read_back_as_the_same_config() {
+    let path = "tests/fixtures/pool-0.1.toml";
+    let report = millpond(
+        &fs::read_to_string(path).unwrap(),
+        &[],
+        "check pool.toml --json",
+    )
+    .json();
+    for config in ConfigFile::load(path).unwrap().pools() {
+        let settings = report["pools"][&config.name]["settings"].clone();
+        assert_eq!(&serde_json::from_value::<Config>(settings).unwrap(), config);
+    }
+}
+
+#[test]
+fn a_bad_file_exits_with_1() {
+    for command in ["check pool.toml", "trial pool.toml --rate 1 --task cpu:1us"] {
+        let run = millpond("max_size = 0", &[], command);
+        assert_eq!((run.status, run.stdout.as_str()), (1, ""));
+        assert!(run.stderr.starts_with("error: pool.toml: max_size = 0"));
+    }
+    let run = millpond("", &[], "check missing.toml --json");
+    assert_eq!(run.status, 1);
+    assert!(
+        run.json()["error"]
+            .as_str()
+            .unwrap()
+            .starts_with("missing.toml: cannot read")
+    );
+}
+
+#[test]
+fn bad_usage_exits_with_2() {
+    for (flags, hint) in [
+        ("--task sleep:1ms", "--rate"),
+        ("--rate 0 --task sleep:1ms", "tasks a second"),
+        ("--rate nan --task sleep:1ms", "tasks a second"),
+        ("--rate 1 --task nap:1ms", "sleep:5ms"),
+        ("--rate 1 --task sleep:5", "with its unit"),
+        ("--rate 1 --task cpu:1us --duration 0s", "at least 1ms"),
+        (
+            "--rate 1 --task cpu:1us --duration 18446744073709551615s1000000000ns",
+            "at most 24h",
+        ),
+        ("--rate 1 --task cpu:1us --burst-every 1s", "--burst"),
+        ("--rate 1 --task cpu:1us --pool oi", "one of: io"),
+        ("--rate 1 --task cpu:1us --plot pool.toml", "ends in .svg"),
+        (
+            "--rate 1 --task cpu:1us --plot no/such.svg",
+            "cannot write no/such.svg",
+        ),
+    ] {
+        let run = millpond("[pools.io]", &[], &format!("trial pool.toml {flags}"));
+        assert_eq!(run.status, 2, "{flags}");
+        assert!(run.stderr.contains(hint), "{flags}: {}", run.stderr);
+    }
+    assert_eq!(millpond("", &[], "check").status, 2);
+}
+
+#[test]
+fn a_trial_offers_the_whole_load_to_the_named_pool() {
+    let load = "--pool io --rate 100 --burst 5 --burst-every 500ms --task cpu:50us --duration 1s";
+    let counts = trial(
+        "max_size = 1\n[pools.io]\ncore_size = 3",
+        load,
+        ["offered", "completed", "rejected", "peak_threads"],
+    );
+    assert_eq!(counts, [110, 110, 0, 3]);
+}
+
+#[test]
+fn a_stuck_pool_is_accounted_for_under_every_policy() {
+    let keys = [
+        "completed",
+        "rejected",
+        "refused",
+        "discarded",
+        "unfinished",
+    ];
+    for (policy, expected) in [
+        ("abort", [0, 7, 7, 0, 3]),
+        ("discard", [0, 7, 0, 7, 3]),
+        ("discard-oldest", [0, 7, 0, 7, 3]),
+        ("block", [0, 0, 0, 0, 10]),
+        ("caller-runs", [0, 1, 0, 0, 10]),
+    ] {
+        let text = format!("max_size = 1\nqueue_capacity = 2\nrejection = '{policy}'");
+        assert_eq!(
+            trial(&text, "--burst 10 --task sleep:1h --duration 1ms", keys),
+            expected,
+            "{policy}"
+        );
+    }
+}
+
+#[test]
+fn a_wait_counts_from_when_the_task_was_due() {
+    // There is no queue to wait in: the last task is held up at the submitter, by three others.
+    let text = "max_size = 1\nqueue_capacity = 0\nrejection = 'block'";
+    let report = millpond(
+        text,
+        &[],
+        "trial pool.toml --json --burst 4 --task sleep:20ms --duration 1s",
+    )
+    .json();
+    assert!(
+        report["wait_seconds"]["max"].as_f64().unwrap() >= 0.06,
+        "{report}"
+    );
+}
+
+#[test]
+fn a_plot_keeps_a_pools_name_as_text() {
+    let run = millpond(
+        "name = '<b>&'",
+        &[],
+        "trial pool.toml --rate 50 --task sleep:1ms --duration 100ms --plot p.svg",
+    );
+    assert!(run.stdout.contains("throughput"), "{}", run.stderr);
+    let svg = fs::read_to_string(run.folder.path().join("p.svg")).unwrap();
+    for part in [
+        "&lt;b&gt;&amp;",
+        "Threads",
+        "Queue depth",
+        "Rejections",
+        "<polyline",
+    ] {
+        assert!(svg.contains(part), "no {part}");
+    }
+}

@@ -1,0 +1,181 @@
+//! What a scrape shows.
+
+use std::collections::HashSet;
+use std::sync::mpsc;
+
+use millpond::{Pool, PoolCollector, UNBOUNDED};
+use prometheus_client::encoding::text::encode;
+use prometheus_client::registry::Registry;
+
+use crate::occupy;
+
+fn scrape(collector: &PoolCollector) -> String {
+    let mut registry = Registry::default();
+    registry.register_collector(Box::new(collector.clone()));
+    let mut page = String::new();
+    encode(&mut page, &registry).unwrap();
+    page
+}
+
+#[track_caller]
+fn value(page: &str, series: &str) -> f64 {
+    let value = page
+        .lines()
+        .find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+    value
+        .unwrap_or_else(|| panic!("no {series} in:\n{page}"))
+        .parse()
+        .unwrap()
+}
+
+#[track_caller]
+fn expect(collector: &PoolCollector, metrics: &[(&str, u32)]) {
+    let page = scrape(collector);
+    for (metric, expected) in metrics {
+        let series = format!("executor_{metric}{{name=\"io\"}}");
+        assert_eq!(value(&page, &series), f64::from(*expected), "{series}");
+    }
+}
+
+#[test]
+fn micrometers_metrics_follow_the_pool() {
+    let pool = Pool::builder()
+        .name("io")
+        .core_size(1)
+        .max_size(4)
+        .queue_capacity(5)
+        .build()
+        .unwrap();
+    let collector = PoolCollector::new([&pool]);
+    let busy = occupy(&pool);
+    pool.execute(|| ()).unwrap();
+    pool.execute(|| panic!("this panic is part of the test"))
+        .unwrap();
+    expect(
+        &collector,
+        &[
+            ("active_threads", 1),
+            ("queued_tasks", 2),
+            ("queue_remaining_tasks", 3),
+            ("pool_size_threads", 1),
+            ("pool_core_threads", 1),
+            ("pool_max_threads", 4),
+            ("accepted_tasks_total", 3),
+            ("completed_tasks_total", 0),
+        ],
+    );
+    pool.reconfigure(|config| config.queue_capacity = 1)
+        .unwrap();
+    expect(&collector, &[("queue_remaining_tasks", 0)]);
+    pool.reconfigure(|config| config.queue_capacity = UNBOUNDED)
+        .unwrap();
+    expect(
+        &collector,
+        &[("queue_remaining_tasks", i32::MAX as u32 - 2)],
+    );
+    drop(busy);
+    pool.wait_idle();
+    expect(
+        &collector,
+        &[
+            ("completed_tasks_total", 3),
+            ("panicked_tasks_total", 1),
+            ("queued_tasks", 0),
+        ],
+    );
+}
+
+#[test]
+fn rejections_are_split_by_reason() {
+    let pool = Pool::builder()
+        .name("io")
+        .max_size(1)
+        .queue_capacity(0)
+        .build()
+        .unwrap();
+    let _busy = occupy(&pool);
+    assert!(pool.execute(|| ()).is_err() && pool.execute(|| ()).is_err());
+    pool.shutdown();
+    assert!(pool.execute(|| ()).is_err());
+    let page = scrape(&PoolCollector::new([&pool]));
+    let counts = ["full", "shut_down", "timed_out", "spawn_failed"].map(|reason| {
+        value(
+            &page,
+            &format!("executor_rejected_tasks_total{{name=\"io\",reason=\"{reason}\"}}"),
+        )
+    });
+    assert_eq!(counts, [2.0, 1.0, 0.0, 0.0]);
+}
+
+#[test]
+fn timing_adds_histograms_and_shows_a_hung_task() {
+    let timed = Pool::builder()
+        .name("io")
+        .max_size(1)
+        .timing(true)
+        .build()
+        .unwrap();
+    let plain = Pool::builder().name("plain").build().unwrap();
+    let collector = PoolCollector::new([&timed, &plain]);
+    let busy = occupy(&timed);
+    assert!(
+        value(
+            &scrape(&collector),
+            "executor_oldest_running_seconds{name=\"io\"}"
+        ) > 0.0
+    );
+    drop(busy);
+    timed.wait_idle();
+    expect(
+        &collector,
+        &[
+            ("seconds_count", 1),
+            ("idle_seconds_count", 1),
+            ("oldest_running_seconds", 0),
+        ],
+    );
+    let page = scrape(&collector);
+    assert_eq!(
+        value(&page, "executor_seconds_bucket{le=\"+Inf\",name=\"io\"}"),
+        1.0
+    );
+    assert!(!page.contains("executor_seconds_count{name=\"plain\"}"));
+}
+
+#[test]
+fn any_names_give_a_well_formed_page() {
+    let pools = ["io", "io", "a\"} 1\nb\\"]
+        .map(|name| Pool::builder().name(name).max_size(3).build().unwrap());
+    let page = scrape(&PoolCollector::new(&pools));
+    for label in ["io", "io#2", r#"a\"} 1\nb\\"#] {
+        assert_eq!(
+            value(
+                &page,
+                &format!("executor_pool_max_threads{{name=\"{label}\"}}")
+            ),
+            3.0
+        );
+    }
+    assert_eq!(
+        page.lines().collect::<HashSet<_>>().len(),
+        page.lines().count()
+    );
+}
+
+#[test]
+fn a_collector_outlives_its_pool_without_keeping_it() {
+    let (report, terminated) = mpsc::channel();
+    let pool = Pool::builder()
+        .name("io")
+        .on_terminated(move || report.send(()).unwrap())
+        .build()
+        .unwrap();
+    let collector = PoolCollector::new([&pool]);
+    pool.execute(|| ()).unwrap();
+    drop(pool);
+    terminated.try_recv().unwrap();
+    expect(
+        &collector,
+        &[("completed_tasks_total", 1), ("pool_size_threads", 0)],
+    );
+}

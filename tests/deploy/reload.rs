@@ -1,0 +1,235 @@
+//! Editing the file of a running pool.
+
+use std::fs;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+
+use millpond::{Config, ConfigError, Pool, Pools, Watcher};
+
+use crate::{Deployed, PATIENCE, occupy};
+
+struct Watched {
+    watcher: Watcher,
+    outcomes: Receiver<Result<Vec<String>, String>>,
+}
+
+impl Watched {
+    fn new(watcher: Result<Watcher, ConfigError>) -> Watched {
+        let (report, outcomes) = mpsc::channel();
+        let watcher = watcher.unwrap().on_reload(move |outcome| {
+            let _ = report.send(outcome.map(<[_]>::to_vec).map_err(ToString::to_string));
+        });
+        Watched { watcher, outcomes }
+    }
+
+    #[track_caller]
+    fn next(&self) -> Result<Vec<String>, String> {
+        self.outcomes.recv_timeout(PATIENCE).unwrap()
+    }
+}
+
+fn watched_pool(text: &str) -> (Deployed, Pool, Watched) {
+    let file = Deployed::new(text);
+    let pool = Pool::from_file(&file.path).unwrap();
+    let watched = Watched::new(pool.watch(&file.path));
+    (file, pool, watched)
+}
+
+fn max_sizes(pools: &Pools) -> Vec<usize> {
+    pools.iter().map(|pool| pool.config().max_size).collect()
+}
+
+#[test]
+fn an_edit_in_place_frees_a_stuck_queue() {
+    let (file, pool, _watched) = watched_pool("core_size = 1");
+    let _busy = occupy(&pool);
+    let queued = pool.submit(|| ()).unwrap();
+    // The same length and modification time: only the content tells.
+    let modified = fs::metadata(&file.path).unwrap().modified().unwrap();
+    file.write("core_size = 2");
+    fs::File::options()
+        .write(true)
+        .open(&file.path)
+        .unwrap()
+        .set_modified(modified)
+        .unwrap();
+    assert!(queued.wait_timeout(PATIENCE));
+}
+
+#[test]
+fn a_file_renamed_over_equals_a_fresh_load() {
+    let (file, pool, watched) = watched_pool("max_size = 3\nqueue_capacity = 5");
+    let draft = file.folder.path().join("draft");
+    fs::write(&draft, "max_size = 4").unwrap();
+    fs::rename(&draft, &file.path).unwrap();
+    assert_eq!(watched.next(), Ok(vec![]));
+    assert_eq!(pool.config(), Config::from_file(&file.path).unwrap());
+    assert_eq!(pool.config().queue_capacity, 1024);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_kubernetes_config_map_is_followed() {
+    use std::os::unix::fs::symlink;
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    let publish = |version: &str, text: &str| {
+        fs::create_dir(at(version)).unwrap();
+        fs::write(at(version).join("pool.toml"), text).unwrap();
+        symlink(version, at("..data_tmp")).unwrap();
+        fs::rename(at("..data_tmp"), at("..data")).unwrap();
+    };
+    publish("..1", "max_size = 1");
+    symlink("..data/pool.toml", at("pool.toml")).unwrap();
+    let pool = Pool::from_file(at("pool.toml")).unwrap();
+    let watched = Watched::new(pool.watch(at("pool.toml")));
+    for version in 2..4 {
+        publish(&format!("..{version}"), &format!("max_size = {version}"));
+        fs::remove_dir_all(at(&format!("..{}", version - 1))).unwrap();
+        assert_eq!(watched.next(), Ok(vec![]));
+        assert_eq!(pool.config().max_size, version);
+    }
+}
+
+#[test]
+fn an_invalid_empty_or_missing_file_changes_no_pool() {
+    let file = Deployed::new("[pools.a]\nmax_size = 1\n[pools.b]\nmax_size = 2");
+    let pools = Pools::from_file(&file.path).unwrap();
+    let watched = Watched::new(pools.watch(&file.path));
+    for (text, reason) in [
+        (
+            Some("[pools.a]\nmax_size = 9\n[pools.b]\nmax_size = 0"),
+            "[pools.b]: max_size = 0",
+        ),
+        (Some("\u{feff}\r\n"), "the file is empty"),
+        (None, "cannot read the file"),
+    ] {
+        text.map_or_else(
+            || fs::remove_file(&file.path).unwrap(),
+            |text| file.write(text),
+        );
+        assert!(watched.next().unwrap_err().contains(reason));
+        assert!(
+            watched
+                .watcher
+                .last_error()
+                .unwrap()
+                .to_string()
+                .contains(reason)
+        );
+        assert_eq!(max_sizes(&pools), [1, 2]);
+    }
+    file.write("[pools.a]\nmax_size = 3\n[pools.b]\nmax_size = 4");
+    assert_eq!(watched.next(), Ok(vec![]));
+    assert_eq!(watched.watcher.last_error(), None);
+    assert_eq!(max_sizes(&pools), [3, 4]);
+}
+
+#[test]
+fn an_added_or_removed_table_is_a_warning() {
+    let file = Deployed::new("[pools.kept]\nmax_size = 1\n[pools.removed]\nmax_size = 2");
+    let pools = Pools::from_file(&file.path).unwrap();
+    let watched = Watched::new(pools.watch(&file.path));
+    file.write("[pools.kept]\nmax_size = 3\n[pools.added]");
+    let warnings = watched.next().unwrap();
+    assert!(warnings[0].contains("[pools.removed] is missing"));
+    assert!(warnings[1].contains("[pools.added] is new"));
+    assert_eq!(watched.watcher.warnings(), warnings);
+    assert_eq!(max_sizes(&pools), [3, 2]);
+    assert_eq!(
+        pools
+            .get("removed")
+            .unwrap()
+            .submit(|| 7)
+            .unwrap()
+            .join()
+            .unwrap(),
+        7
+    );
+}
+
+#[test]
+fn one_named_pool_follows_its_own_table() {
+    let file = Deployed::new("max_size = 1\n[pools.io]\nmax_size = 2\n[pools.other]");
+    let pool = Pools::from_file(&file.path)
+        .unwrap()
+        .get("io")
+        .unwrap()
+        .clone();
+    let watched = Watched::new(pool.watch(&file.path));
+    file.write("max_size = 1\n[pools.io]\nmax_size = 3\n[pools.other]");
+    assert_eq!(watched.next(), Ok(vec![]));
+    assert_eq!(
+        (pool.config().name.as_str(), pool.config().max_size),
+        ("io", 3)
+    );
+}
+
+#[test]
+fn watching_starts_from_the_file_as_it_is_now() {
+    let file = Deployed::new("max_size = 1");
+    let pool = Pool::from_file(&file.path).unwrap();
+    file.write("max_size = 0");
+    assert!(pool.watch(&file.path).is_err());
+    assert!(
+        pool.watch(file.folder.path())
+            .unwrap_err()
+            .to_string()
+            .contains("not a regular file")
+    );
+    file.write("");
+    assert!(pool.watch(&file.path).unwrap().last_error().is_some());
+    assert_eq!(pool.config().max_size, 1);
+    file.write("max_size = 2");
+    let _watcher = pool.watch(&file.path).unwrap();
+    assert_eq!(pool.config().max_size, 2);
+}
+
+#[test]
+fn a_watcher_does_not_keep_its_pool_alive() {
+    let file = Deployed::new("max_size = 1");
+    let (report, terminated) = mpsc::channel();
+    let pool = Pool::builder()
+        .on_terminated(move || report.send(()).unwrap())
+        .build()
+        .unwrap();
+    let watched = Watched::new(pool.watch(&file.path));
+    drop(pool);
+    terminated.try_recv().unwrap();
+    file.write("core_size = 2\nprestart = true");
+    assert_eq!(watched.next(), Ok(vec![]));
+}
+
+#[test]
+fn dropping_a_watcher_ends_its_thread() {
+    let (_file, _pool, Watched { watcher, outcomes }) = watched_pool("max_size = 1");
+    drop(watcher);
+    assert_eq!(outcomes.try_recv(), Err(mpsc::TryRecvError::Disconnected));
+}
+
+#[test]
+fn a_callback_may_panic_or_drop_its_watcher() {
+    let (file, pool, Watched { watcher, .. }) = watched_pool("max_size = 1");
+    let slot = Arc::new(Mutex::new(None));
+    let (report, calls) = mpsc::channel();
+    let watcher = watcher.on_reload({
+        let slot = Arc::clone(&slot);
+        move |outcome| {
+            if outcome.is_ok() {
+                drop(slot.lock().unwrap().take());
+            }
+            report.send(()).unwrap();
+            outcome.expect("this panic is part of the test");
+        }
+    });
+    *slot.lock().unwrap() = Some(watcher);
+    for text in ["max_size = 0", "max_size = 2"] {
+        file.write(text);
+        calls.recv_timeout(PATIENCE).unwrap();
+    }
+    assert_eq!(pool.config().max_size, 2);
+    assert_eq!(
+        calls.recv_timeout(PATIENCE),
+        Err(RecvTimeoutError::Disconnected)
+    );
+}
