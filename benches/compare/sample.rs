@@ -1,0 +1,38 @@
+//! What a round is given and what it yields.
+
+use std::time::Instant;
+
+use crate::usage;
+
+/// The size of one round.
+#[derive(Clone, Copy)]
+pub struct Load {
+    /// Tasks, joins, items or leaves: whatever the row counts.
+    pub operations: u64,
+    pub workers: usize,
+    pub producers: usize,
+}
+
+/// One round's result. What this platform cannot measure is NaN.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    /// What the row compares: nanoseconds an operation, or bytes in the memory rows.
+    pub value: f64,
+    /// Nanoseconds of CPU time an operation, over every thread.
+    pub cpu: f64,
+}
+
+/// A contender with its pool built. Each call runs one round and checks its results.
+pub type Runner = Box<dyn FnMut() -> Sample>;
+
+/// Times `work`, which does `operations` of something.
+pub fn time<R>(operations: u64, work: impl FnOnce() -> R) -> (Sample, R) {
+    let cpu_before = usage::own_cpu_nanos();
+    let start = Instant::now();
+    let result = work();
+    let sample = Sample {
+        value: start.elapsed().as_nanos() as f64 / operations as f64,
+        cpu: (usage::own_cpu_nanos() - cpu_before) / operations as f64,
+    };
+    (sample, result)
+}
