@@ -1,0 +1,94 @@
+//! One consumer's view of a Redis Streams consumer group.
+
+use std::time::Duration;
+
+use redis::{
+    Client, Commands, Connection, IntoConnectionInfo, RedisResult,
+    io::tcp::{TcpSettings, socket2::TcpKeepalive},
+    streams::{
+        StreamAutoClaimOptions, StreamAutoClaimReply, StreamClaimOptions, StreamId,
+        StreamReadOptions, StreamReadReply,
+    },
+};
+
+const STREAM: &str = "jobs";
+const GROUP: &str = "workers";
+const RESULTS: &str = "results";
+const BATCH: usize = 16;
+const NETWORK_PATIENCE: Duration = Duration::from_secs(10);
+const START_OF_STREAM: &str = "0-0";
+
+pub type Job = StreamId;
+
+pub struct Broker {
+    redis: Connection,
+    consumer: String,
+    /// Where the search for abandoned jobs goes on.
+    reclaim_cursor: String,
+}
+
+impl Broker {
+    /// Connects, and creates the stream and the group if this is the first consumer.
+    pub fn join(url: &str, consumer: String) -> RedisResult<Self> {
+        // Keep-alive notices a vanished server. A read timeout would too, but on a socket that has
+        // one, SIGTERM makes the read in progress fail.
+        let keep_alive = TcpKeepalive::new().with_time(NETWORK_PATIENCE);
+        let tcp = TcpSettings::default().set_keepalive(keep_alive);
+        let client = Client::open(url.into_connection_info()?.set_tcp_settings(tcp))?;
+        let mut redis = client.get_connection_with_timeout(NETWORK_PATIENCE)?;
+        match redis.xgroup_create_mkstream(STREAM, GROUP, START_OF_STREAM) {
+            Err(error) if error.code() == Some("BUSYGROUP") => {}
+            created => created?,
+        }
+        Ok(Self {
+            redis,
+            consumer,
+            reclaim_cursor: START_OF_STREAM.to_owned(),
+        })
+    }
+
+    /// Takes a batch of jobs that nobody has had yet, waiting up to `wait` for the first.
+    pub fn take_new(&mut self, wait: Duration) -> RedisResult<Vec<Job>> {
+        let options = StreamReadOptions::default()
+            .group(GROUP, &self.consumer)
+            .count(BATCH)
+            .block(wait.as_millis() as usize);
+        let reply: Option<StreamReadReply> =
+            self.redis.xread_options(&[STREAM], &[">"], &options)?;
+        let streams = reply.unwrap_or_default().keys;
+        Ok(streams.into_iter().flat_map(|stream| stream.ids).collect())
+    }
+
+    /// Takes a batch of jobs whose consumer has not renewed them for `lease`.
+    pub fn take_abandoned(&mut self, lease: Duration) -> RedisResult<Vec<Job>> {
+        let reply: StreamAutoClaimReply = self.redis.xautoclaim_options(
+            STREAM,
+            GROUP,
+            &self.consumer,
+            lease.as_millis() as u64,
+            &self.reclaim_cursor,
+            StreamAutoClaimOptions::default().count(BATCH),
+        )?;
+        self.reclaim_cursor = reply.next_stream_id;
+        Ok(reply.claimed)
+    }
+
+    /// Claims these jobs again, which resets the time for which they have looked abandoned.
+    pub fn renew(&mut self, ids: &[&String]) -> RedisResult<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let options = StreamClaimOptions::default().with_justid();
+        self.redis
+            .xclaim_options(STREAM, GROUP, &self.consumer, 0, ids, options)
+    }
+
+    /// Stores the result and acknowledges the job: both, or neither.
+    pub fn finish(&mut self, id: &str, result: &str) -> RedisResult<()> {
+        redis::pipe()
+            .atomic()
+            .hset(RESULTS, id, format!("{}: {result}", self.consumer))
+            .xack(STREAM, GROUP, &[id])
+            .exec(&mut self.redis)
+    }
+}
