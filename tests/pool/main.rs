@@ -1,0 +1,22 @@
+//! The scheduler's promises, a module for each, tested through the public API.
+
+mod admission;
+mod endings;
+mod forks;
+mod futures;
+mod handles;
+mod hooks;
+mod jdk;
+mod keep_alive;
+mod layouts;
+mod lifecycle;
+mod order;
+mod panics;
+mod policies;
+mod reconfigure;
+#[cfg(feature = "tracing")]
+mod spans;
+mod spawn_failure;
+mod stats;
+mod support;
+mod timing;
