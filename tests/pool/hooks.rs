@@ -1,10 +1,11 @@
 //! The thread factory, and when and where each hook runs.
 
+use std::cell::RefCell;
 use std::hint::black_box;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
-use millpond::Pool;
+use millpond::{Pool, Rejection};
 
 use crate::support::*;
 
@@ -106,10 +107,7 @@ fn every_worker_that_starts_stops() {
 #[test]
 fn hooks_may_call_back_into_the_pool() {
     watched(|| {
-        let (own, calls) = (
-            Arc::new(std::sync::Mutex::new(None::<Pool>)),
-            Counter::new(),
-        );
+        let (own, calls) = (Arc::new(Mutex::new(None::<Pool>)), Counter::new());
         let call_back = with!(own, calls => move || {
             let pool = own.lock().unwrap().clone().unwrap();
             pool.stats();
@@ -211,5 +209,35 @@ fn workers_get_the_stack_size_asked_for() {
             in_task(&pool, |_| black_box(&[black_box(1_u8); 8 << 20]).len()),
             8 << 20
         );
+    });
+}
+
+#[test]
+fn thread_hooks_and_thread_local_destructors_can_submit_to_a_full_blocking_pool() {
+    watched(|| {
+        thread_local!(static AT_EXIT: RefCell<Option<Box<dyn Send>>> = const { RefCell::new(None) });
+        let (own, calls, runs) = (
+            Arc::new(Mutex::new(None::<Pool>)),
+            Counter::new(),
+            Counter::new(),
+        );
+        // Only the first three calls submit, or each would start a worker that submits more.
+        let submit = with!(own, calls, runs => move || {
+            if calls.bump() <= 3 {
+                let pool = own.lock().unwrap().clone().unwrap();
+                (0..3).for_each(|_| pool.execute(runs.task()).unwrap());
+            }
+        });
+        let pool = sized(0, 1, 0)
+            .rejection(Rejection::Block)
+            .keep_alive(BRIEF)
+            .on_thread_start(submit.clone())
+            .on_thread_stop(submit.clone())
+            .build()
+            .unwrap();
+        *own.lock().unwrap() = Some(pool.clone());
+        in_task(&pool, |_| AT_EXIT.set(Some(Box::new(OnDrop(submit)))));
+        runs.await_count(9);
+        own.lock().unwrap().take();
     });
 }

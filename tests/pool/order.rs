@@ -1,6 +1,6 @@
 //! The order in which queued tasks start, and that none is passed over for ever.
 
-use millpond::{Pool, UNBOUNDED};
+use millpond::{Pool, Scope, UNBOUNDED};
 
 use crate::support::*;
 
@@ -202,5 +202,29 @@ fn a_worker_fed_from_outside_takes_what_a_blocked_one_submitted() {
         assert_eq!(log.entries(), ["stranded", "end of the flood"]);
         assert!(pool.stats().steals >= 1);
         stuck.open();
+    });
+}
+
+#[test]
+fn tasks_and_forks_do_not_starve_each_other() {
+    watched(|| {
+        fn respawn<'s>(s: &Scope<'s>, forks: &'s Counter, stop: &'s Counter) {
+            forks.bump();
+            if stop.get() == 0 {
+                s.spawn(move |s| respawn(s, forks, stop));
+            }
+        }
+        let (pool, stop) = (pool(1, 1, 16), Counter::new());
+        (0..2).for_each(|_| chain(&pool, &stop));
+        pool.install(stop.task());
+        pool.wait_idle();
+
+        let (forks, stop) = (Counter::new(), Counter::new());
+        pool.scope(|s| {
+            respawn(s, &forks, &stop);
+            eventually(|| forks.get() > 100);
+            pool.submit(stop.task()).unwrap().join().unwrap();
+        });
+        assert_eq!(stop.get(), 1);
     });
 }

@@ -187,8 +187,10 @@ fn a_cancelled_task_that_panics_on_drop_still_resolves_and_frees_its_place() {
 #[test]
 fn an_expired_task_that_panics_on_drop_still_resolves() {
     watched(|| {
-        let (pool, reports) = reporting(sized(1, 1, 1).queue_timeout(BRIEF));
+        let (pool, reports) = reporting(sized(1, 1, 1));
         let gate = occupy(&pool, 1);
+        pool.reconfigure(|config| config.queue_timeout = Some(BRIEF))
+            .unwrap();
         let handle = pool.submit(holding(Bomb)).unwrap();
         std::thread::sleep(2 * BRIEF);
         gate.open();

@@ -171,3 +171,18 @@ fn no_count_falls_while_workers_come_and_go() {
         }
     });
 }
+
+#[test]
+#[ignore = "fault"]
+fn a_worker_whose_first_task_was_cancelled_is_not_active() {
+    watched(|| {
+        let starting = Gate::new();
+        let pool = sized(1, 1, 0)
+            .on_thread_start(starting.task())
+            .build()
+            .unwrap();
+        assert!(pool.submit(|| ()).unwrap().cancel());
+        assert_eq!(stats_at_rest(&pool).cancelled, 1);
+        starting.open();
+    });
+}

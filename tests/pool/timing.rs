@@ -14,11 +14,10 @@ fn timing(pool: &Pool) -> Timing {
 #[test]
 fn a_task_that_waited_too_long_expires_unrun() {
     watched(|| {
-        let (pool, probe) = (
-            sized(1, 1, 4).queue_timeout(BRIEF).build().unwrap(),
-            Probe::new(),
-        );
+        let (pool, probe) = (pool(1, 1, 4), Probe::new());
         let gate = occupy(&pool, 1);
+        pool.reconfigure(|config| config.queue_timeout = Some(BRIEF))
+            .unwrap();
         pool.execute(probe.task()).unwrap();
         let stale = pool.submit(probe.task()).unwrap();
         thread::sleep(2 * BRIEF);
