@@ -7,9 +7,9 @@ use crate::config::Rejection;
 use crate::handle::TaskHandle;
 use crate::pool::Pool;
 use crate::sched::{Count, Permit, Refusal, RejectReason, Shared, context, in_current_span};
-use crate::sync::{Deadline, thread};
+use crate::sync::{Deadline, Instant, thread};
 use crate::task::{Overflow, Rejected, Task};
-use crate::work::{Claimed, Entry, TaskError};
+use crate::work::{Claimed, Entry, TaskError, Ticket};
 
 /// How many refused tasks may be running, one inside another, on one thread.
 const MOST_NESTED: u32 = 32;
@@ -19,22 +19,31 @@ trait Wrap<F, R>: Fn(F, &Arc<Shared>) -> (Entry, R) + Copy {}
 
 impl<F, R, W: Fn(F, &Arc<Shared>) -> (Entry, R) + Copy> Wrap<F, R> for W {}
 
-#[inline]
 fn without_handle<F: FnOnce() + Send + 'static>(f: F, pool: &Arc<Shared>) -> (Entry, ()) {
-    (
-        in_current_span!(f => Entry::without_handle(f, pool.stamp())),
-        (),
-    )
+    if pool.is_stamping() {
+        return (with_handle(f, pool).0, ());
+    }
+    (in_current_span!(f => Entry::bare(f)), ())
 }
 
-#[inline]
 fn with_handle<F, T>(f: F, pool: &Arc<Shared>) -> (Entry, TaskHandle<T>)
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    let (entry, receipt) = in_current_span!(f => Entry::with_handle(f, pool.stamp()));
-    (entry, TaskHandle::new(receipt, pool))
+    let (ticket, handle) = with_ticket(f, pool);
+    (Entry::Cell(ticket), handle)
+}
+
+#[inline(always)]
+fn with_ticket<F, T>(f: F, pool: &Arc<Shared>) -> (Ticket, TaskHandle<T>)
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    let queued_at = pool.is_stamping().then(Instant::now);
+    let (ticket, receipt) = in_current_span!(f => Ticket::new(f, queued_at));
+    (ticket, TaskHandle::new(receipt, pool))
 }
 
 impl Pool {
@@ -61,7 +70,12 @@ impl Pool {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.offer(f, without_handle)
+        let pool = self.shared();
+        if pool.is_stamping() || !pool.claim_place() {
+            return self.offer(f, without_handle);
+        }
+        in_current_span!(f => pool.enqueue(|| Entry::bare(f)));
+        Ok(())
     }
 
     /// As [`execute`](Self::execute), with a handle to the task's result.
@@ -75,7 +89,13 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.offer(f, with_handle)
+        let pool = self.shared();
+        if !pool.claim_place() {
+            return self.offer(f, with_handle);
+        }
+        let (ticket, handle) = with_ticket(f, pool);
+        pool.enqueue(|| Entry::Cell(ticket));
+        Ok(handle)
     }
 
     /// As [`submit`](Self::submit), but ignores the rejection policy.
@@ -151,7 +171,7 @@ impl Pool {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn offer<F, R>(&self, f: F, wrap: impl Wrap<F, R>) -> Result<R, Rejected<F>> {
         match self.shared().admit() {
             Ok(permit) => self.act_on(Ok(permit), f, wrap),
@@ -159,7 +179,6 @@ impl Pool {
         }
     }
 
-    #[inline]
     fn act_on<F, R>(
         &self,
         decision: Result<Permit, RejectReason>,
@@ -184,7 +203,7 @@ impl Pool {
     fn overflow<F, R>(
         &self,
         mut refusal: Refusal,
-        f: F,
+        mut f: F,
         wrap: impl Wrap<F, R>,
     ) -> Result<R, Rejected<F>> {
         let pool = self.shared();
@@ -202,21 +221,23 @@ impl Pool {
                     return self.queue_past_bound(f, wrap);
                 }
                 Rejection::CallerRuns => {
-                    let (task, output) = self.bypass(Count::CallerRan, f, wrap);
-                    context::in_overflow(|| context::as_guest(pool, || pool.run_loose(task)));
-                    return Ok(output);
+                    return self.bypass(Count::CallerRan, f, wrap, |task| {
+                        context::in_overflow(|| context::as_guest(pool, || pool.run_loose(task)));
+                    });
                 }
                 Rejection::Discard => {
-                    let (task, output) = self.bypass(Count::Discarded, f, wrap);
-                    pool.drop_loose(task, TaskError::Discarded);
-                    return Ok(output);
+                    let discard = |task: Claimed<'_>| pool.drop_loose(task, TaskError::Discarded);
+                    return self.bypass(Count::Discarded, f, wrap, discard);
                 }
                 Rejection::DiscardOldest => {
-                    if let Some(oldest) = pool.evict_oldest() {
-                        let (entry, output) = wrap(f, pool);
-                        pool.replace(oldest, entry);
-                        pool.count_rejection(RejectReason::Full);
-                        return Ok(output);
+                    let mut offered = Offered::Closure(f);
+                    pool.replace_oldest(|| offered.take(wrap, pool));
+                    match offered.into_result() {
+                        Ok(output) => {
+                            pool.count_rejection(RejectReason::Full);
+                            return Ok(output);
+                        }
+                        Err(closure) => f = closure,
                     }
                 }
             }
@@ -230,16 +251,20 @@ impl Pool {
     }
 
     /// Accepts a task that the pool will never hold, and counts it as ending by `fate`.
-    fn bypass<F, R>(&self, fate: Count, f: F, wrap: impl Wrap<F, R>) -> (Claimed, R) {
+    fn bypass<F, R>(
+        &self,
+        fate: Count,
+        f: F,
+        wrap: impl Wrap<F, R>,
+        end: impl FnOnce(Claimed<'_>),
+    ) -> Result<R, Rejected<F>> {
         let pool = self.shared();
         pool.count_rejection(RejectReason::Full);
         pool.count(Count::Bypassed);
         pool.count(fate);
-        let (entry, output) = wrap(f, pool);
-        (
-            entry.claim_to_run().expect("nobody has the handle yet"),
-            output,
-        )
+        let (mut entry, output) = wrap(f, pool);
+        end(entry.claim_to_run().expect("nobody has the handle yet"));
+        Ok(output)
     }
 
     fn queue_past_bound<F, R>(&self, f: F, wrap: impl Wrap<F, R>) -> Result<R, Rejected<F>> {
@@ -275,10 +300,9 @@ impl Pool {
     fn ask_handler<F, R>(&self, f: F, wrap: impl Wrap<F, R>) -> Result<R, Rejected<F>> {
         let pool = self.shared();
         pool.count_rejection(RejectReason::Full);
-        let (mut f, mut taken) = (Some(f), None);
+        let mut offered = Offered::Closure(f);
         let take = &mut || {
-            let (entry, output) = wrap(f.take().expect("`take` consumes the overflow"), pool);
-            taken = Some(output);
+            let entry = offered.take(wrap, pool);
             entry.loosen();
             pool.count(Count::Bypassed);
             pool.count(Count::Returned);
@@ -288,6 +312,33 @@ impl Pool {
             self.rejection_handler()
                 .map(|handler| handler(Overflow { take }, self))
         });
-        taken.ok_or_else(|| Rejected::new(RejectReason::Full, f.expect("it was not taken")))
+        offered
+            .into_result()
+            .map_err(|f| Rejected::new(RejectReason::Full, f))
+    }
+}
+
+/// A closure that someone may take, once.
+enum Offered<F, R> {
+    Closure(F),
+    Taken(Option<R>),
+}
+
+impl<F, R> Offered<F, R> {
+    fn take(&mut self, wrap: impl Wrap<F, R>, pool: &Arc<Shared>) -> Entry {
+        let Self::Closure(f) = std::mem::replace(self, Self::Taken(None)) else {
+            unreachable!("a task is taken only once");
+        };
+        let (entry, output) = wrap(f, pool);
+        *self = Self::Taken(Some(output));
+        entry
+    }
+
+    /// What the submitter is given, or the closure if nobody took it.
+    fn into_result(self) -> Result<R, F> {
+        match self {
+            Self::Closure(f) => Err(f),
+            Self::Taken(output) => Ok(output.expect("wrapping does not panic")),
+        }
     }
 }

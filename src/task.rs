@@ -12,7 +12,7 @@ use crate::work::{Claimed, Entry, Frame, TaskError, unwind};
 ///
 /// Running it completes its handle, and dropping it cancels it.
 pub struct Task {
-    entry: Option<Entry>,
+    entry: Entry,
     pool: Weak<Shared>,
 }
 
@@ -20,7 +20,7 @@ impl Task {
     /// `entry` must be loose.
     pub(crate) fn new(entry: Entry, pool: &Arc<Shared>) -> Self {
         Self {
-            entry: Some(entry),
+            entry,
             pool: Arc::downgrade(pool),
         }
     }
@@ -30,7 +30,7 @@ impl Task {
     /// A panic does not reach the caller: as in the pool, it goes to the task's handle and to
     /// [`on_panic`](crate::Builder::on_panic).
     pub fn run(mut self) {
-        if let Some(task) = self.entry.take().and_then(Entry::claim_to_run) {
+        if let Some(task) = self.entry.claim_to_run() {
             match self.pool.upgrade() {
                 Some(pool) => pool.run_loose(task),
                 None => Frame::root(None, || task.run()).publish(|| (), unwind::dispose),
@@ -41,14 +41,14 @@ impl Task {
 
 impl Drop for Task {
     fn drop(&mut self) {
-        if let Some(task) = self.entry.take().and_then(Entry::claim_to_drop) {
+        if let Some(task) = self.entry.claim_to_drop() {
             cancel_loose(task, &self.pool);
         }
     }
 }
 
 /// Cancels a task that is outside the accounts of `pool`, which may be gone.
-pub(crate) fn cancel_loose(task: Claimed, pool: &Weak<Shared>) {
+pub(crate) fn cancel_loose(task: Claimed<'_>, pool: &Weak<Shared>) {
     let why = TaskError::Cancelled;
     match pool.upgrade() {
         Some(pool) => pool.drop_loose(task, why),

@@ -47,9 +47,9 @@ impl<T> Lane<T> {
     }
 
     /// Ends with a fence, whose partners are those of the workers about to sleep or retire.
-    #[inline]
-    pub(crate) fn push(&self, item: T) {
-        self.injector.push(item);
+    #[inline(always)]
+    pub(crate) fn push_with(&self, make: impl FnOnce() -> T) {
+        self.injector.push_with(make);
         fence_after_rmw();
     }
 
@@ -61,7 +61,7 @@ impl<T> Lane<T> {
     }
 
     #[inline]
-    fn is_front_in_use(&self) -> bool {
+    pub(crate) fn is_front_in_use(&self) -> bool {
         // Acquire: pairs with `edit_front`.
         self.front_in_use.load(Ordering::Acquire)
     }
@@ -83,6 +83,21 @@ impl<T> Lane<T> {
     #[inline]
     pub(crate) fn pop_injector(&self) -> Option<T> {
         steal(|| self.injector.steal())
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_injector(&self, consume: impl FnOnce(&mut T)) -> Steal<()> {
+        self.injector.steal_with(consume)
+    }
+
+    #[inline]
+    pub(crate) fn holds_at_least(&self, items: u64) -> bool {
+        self.injector.holds_at_least(items)
+    }
+
+    /// How many items have ever left the injector.
+    pub(crate) fn taken(&self) -> u64 {
+        self.injector.taken()
     }
 
     pub(crate) fn pop(&self) -> Option<T> {
@@ -152,7 +167,7 @@ impl<T> Local<T> {
         !self.stocked.get() || self.deque.is_empty()
     }
 
-    /// Ends with a fence, as `Lane::push` does.
+    /// Ends with a fence, as `Lane::push_with` does.
     #[inline]
     pub(crate) fn push(&self, lane: &Lane<T>, item: T) {
         if !self.stocked.replace(true) {

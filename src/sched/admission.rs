@@ -12,7 +12,7 @@ use super::shared::Shared;
 use super::tally::Count;
 use crate::config::Rejection;
 use crate::control::Seen;
-use crate::sync::{Deadline, Instant, Spin};
+use crate::sync::{Deadline, Spin};
 use crate::work::Entry;
 
 /// Why a pool refused a task.
@@ -77,15 +77,20 @@ const START_ATTEMPTS: u32 = 2;
 impl Shared {
     #[inline]
     pub(crate) fn admit(self: &Arc<Self>) -> Result<Permit, Refusal> {
-        let seen = self.gate.look();
-        if seen.is_open()
-            && self.ctl.workers() >= self.limits.first_growth()
-            && self.gate.has_room(seen, self.limits.capacity())
-            && self.gate.claim(seen)
-        {
+        if self.claim_place() {
             return Ok(Permit::Place);
         }
         self.admit_step_by_step()
+    }
+
+    /// Admits a task to the queue if that needs no second thought. `enqueue` must follow.
+    #[inline]
+    pub(crate) fn claim_place(&self) -> bool {
+        let seen = self.gate.look();
+        seen.is_open()
+            && self.ctl.workers() >= self.limits.first_growth()
+            && self.gate.has_room(seen, self.limits.capacity())
+            && self.gate.claim(seen)
     }
 
     /// Each pass decides from one look at the gate, and starts again if the gate has changed.
@@ -165,29 +170,31 @@ impl Shared {
         }
     }
 
-    /// The time, if the settings need it.
+    /// Whether tasks carry the time at which they were queued.
     #[inline]
-    pub(crate) fn stamp(&self) -> Option<Instant> {
-        self.limits.is_stamping().then(Instant::now)
+    pub(crate) fn is_stamping(&self) -> bool {
+        self.limits.is_stamping()
     }
 
-    #[inline]
     pub(crate) fn deliver(self: &Arc<Self>, permit: Permit, task: Entry) {
         match permit {
-            Permit::Place => self.enqueue(task),
+            Permit::Place => self.enqueue(|| task),
             Permit::NewWorker(recruit) => self.employ(recruit, Some(task)),
         }
     }
 
-    #[inline]
-    pub(super) fn enqueue(&self, task: Entry) {
-        context::with_worker_of(self, |worker| match worker {
-            // Only while nothing from outside waits, so that a task never overtakes an older one.
-            Some(worker) if self.tasks.is_empty() && !self.evicts() => {
-                worker.tasks.push(&self.tasks, task);
-            }
-            _ => self.tasks.push(task),
-        });
+    /// Queues the task that `make` builds, in a place that has been claimed for it.
+    #[inline(always)]
+    pub(crate) fn enqueue(&self, make: impl FnOnce() -> Entry) {
+        context::with_worker_of(
+            self,
+            #[inline(always)]
+            |worker| match worker {
+                // Only while nothing from outside waits, so that a task never overtakes an older one.
+                Some(worker) if self.tasks.is_empty() && !self.evicts() => worker.push_task(make),
+                _ => self.tasks.push_with(make),
+            },
+        );
         self.idle.alert();
     }
 

@@ -59,19 +59,19 @@ pub(super) fn resign() {
     CONTEXT.with(|context| context.worker.set(ptr::null()));
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn with_worker<R>(read: impl FnOnce(Option<&Worker>) -> R) -> R {
     // SAFETY: `as_worker` is further up this stack, and keeps the worker borrowed.
     read(unsafe { CONTEXT.with(|context| context.worker.get()).as_ref() })
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn with_worker_of<R>(pool: *const Shared, read: impl FnOnce(Option<&Worker>) -> R) -> R {
     with_worker(|worker| read(worker.filter(|worker| ptr::eq(Arc::as_ptr(&worker.pool), pool))))
 }
 
 /// The current worker, if the free functions use its pool.
-#[inline]
+#[inline(always)]
 pub(crate) fn with_worker_at_home<R>(read: impl FnOnce(Option<&Worker>) -> R) -> R {
     let at_home = CONTEXT.with(|context| context.guest_of.get().is_null());
     with_worker(|worker| read(worker.filter(|_| at_home)))

@@ -1,7 +1,5 @@
 //! The ways a task leaves the queue other than by a free worker taking it.
 
-use std::sync::Arc;
-
 use super::admission::{Permit, RejectReason};
 use super::context;
 use super::shared::Shared;
@@ -27,7 +25,7 @@ impl Shared {
     }
 
     /// Ends a queued task that its handle has claimed.
-    pub(crate) fn cancel(&self, task: Claimed) {
+    pub(crate) fn cancel(&self, task: Claimed<'_>) {
         self.count(Count::Cancelled);
         self.vacate(1);
         self.drop_own(task, TaskError::Cancelled);
@@ -35,18 +33,18 @@ impl Shared {
     }
 
     /// Drops one of the pool's tasks. `wait_idle` waits for this, so its destructors must not.
-    fn drop_own(&self, task: Claimed, why: TaskError) {
+    fn drop_own(&self, task: Claimed<'_>, why: TaskError) {
         context::inside(self, || self.drop_loose(task, why));
         self.settle(1);
     }
 
     /// Drops a task that is outside the pool's accounts.
-    pub(crate) fn drop_loose(&self, task: Claimed, why: TaskError) {
+    pub(crate) fn drop_loose(&self, task: Claimed<'_>, why: TaskError) {
         self.publish(task.abandon(why, |payload| self.absorb_panic(payload)));
     }
 
     /// Runs a task that is outside the pool's accounts, on this thread and without hooks.
-    pub(crate) fn run_loose(&self, task: Claimed) {
+    pub(crate) fn run_loose(&self, task: Claimed<'_>) {
         let ended = Frame::root(None, || task.run());
         if let Some(payload) = ended.panic() {
             self.report_panic(payload);
@@ -54,29 +52,29 @@ impl Shared {
         self.publish(ended);
     }
 
-    fn publish(&self, ended: Ended) {
+    fn publish(&self, ended: Ended<'_>) {
         ended.publish(|| (), |payload| self.absorb_panic(payload));
     }
 
-    /// Takes the oldest queued task out, to be replaced. `None` if there is none just now.
-    pub(crate) fn evict_oldest(&self) -> Option<Claimed> {
-        loop {
-            // The deques hold tasks only if the policy has just been changed.
-            let on_deque = || self.steal_from_peers(0, None, |peer| &peer.tasks);
-            match self.tasks.pop().or_else(on_deque)?.claim_to_drop() {
-                Some(task) => return Some(task),
-                None => self.dead.forget(1),
-            }
+    /// Discards the oldest queued task, and queues what `make` builds in its place. Returns `false`,
+    /// without calling `make`, if there is no task to be had just now.
+    pub(crate) fn replace_oldest(&self, make: impl FnOnce() -> Entry) -> bool {
+        // The deques hold tasks only if the policy has just been changed.
+        let on_deque = || self.steal_from_peers(0, None, |peer| &peer.tasks);
+        while let Some(mut oldest) = self.tasks.pop().or_else(on_deque) {
+            let Some(evicted) = oldest.claim_to_drop() else {
+                self.dead.forget(1);
+                continue;
+            };
+            let task = make();
+            self.gate.exchange_place();
+            self.enqueue(|| task);
+            self.pass_on_room();
+            self.count(Count::Discarded);
+            self.drop_own(evicted, TaskError::Discarded);
+            return true;
         }
-    }
-
-    /// Queues `task` in the place that `evicted` still holds, and discards that.
-    pub(crate) fn replace(self: &Arc<Self>, evicted: Claimed, task: Entry) {
-        self.gate.exchange_place();
-        self.deliver(Permit::Place, task);
-        self.pass_on_room();
-        self.count(Count::Discarded);
-        self.drop_own(evicted, TaskError::Discarded);
+        false
     }
 
     /// Wakes the callers of `wait_idle` if their wait is over.
@@ -104,14 +102,14 @@ impl Shared {
 
 impl Worker {
     /// Runs a queued task that its handle has claimed.
-    pub(crate) fn run_early(&self, task: Claimed) {
+    pub(crate) fn run_early(&self, task: Claimed<'_>) {
         self.pool.vacate(1);
         self.pool.note_dead_entry();
         self.run_nested(task);
     }
 
     /// Runs a task that was admitted past the bound, instead of queueing it.
-    pub(crate) fn run_instead(&self, permit: Permit, task: Entry) {
+    pub(crate) fn run_instead(&self, permit: Permit, mut task: Entry) {
         let Permit::Place = permit else {
             return self.pool.deliver(permit, task);
         };

@@ -24,7 +24,7 @@ impl Shared {
     /// Puts a fork in the shared queue. Returns `false` if there is no worker, and none to be had:
     /// the fork then stays there until the one who waits for it calls `rescue`.
     pub(crate) fn inject(self: &Arc<Self>, fork: Fork, reach: Reach) -> bool {
-        self.forks.push(fork);
+        self.forks.push_with(|| fork);
         self.deep_waiters.wake_all();
         self.find_worker_for_forks(reach)
     }
@@ -137,12 +137,10 @@ impl Worker {
     }
 
     /// Whether to follow the task now ending with forks, which a full queue would otherwise starve.
-    #[inline]
-    pub(super) fn is_forks_turn(&self) -> bool {
-        let pool = &*self.pool;
-        let waiting = !pool.forks.is_empty()
-            || !self.forks.is_empty()
-            || (self.tick.get().is_multiple_of(FAIRNESS_PERIOD) && pool.has_forks());
+    #[inline(always)]
+    pub(super) fn is_forks_turn(&self, pool: &Shared) -> bool {
+        let on_deques = || !self.forks.is_empty() || (self.is_fairness_turn() && pool.has_forks());
+        let waiting = !pool.forks.is_empty() || (pool.forks.has_stocked_deques() && on_deques());
         waiting && pool.live() <= pool.limits.max()
     }
 
@@ -165,7 +163,7 @@ impl Worker {
         }
         // Idle in every way before the forks' results are visible.
         self.start_searching();
-        self.become_free();
+        self.become_free(pool, &self.peer);
         self.credits.flush();
     }
 

@@ -13,6 +13,7 @@ mod hooks;
 mod join;
 mod lifecycle;
 mod limits;
+mod pacing;
 mod reconfigure;
 mod retiring;
 mod room;

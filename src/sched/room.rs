@@ -10,7 +10,7 @@ use std::task::Poll;
 use super::admission::{Permit, Refusal, RejectReason};
 use super::shared::Shared;
 use crate::control::Place;
-use crate::sync::{Deadline, fence, thread};
+use crate::sync::{Deadline, Spin, fence, thread};
 use crate::work::Waiter;
 
 /// How often a blocked submitter yields before it parks.
@@ -69,6 +69,7 @@ impl Shared {
                 break;
             }
             thread::yield_now();
+            Spin::delay(128);
             if let Poll::Ready(decision) = self.try_admit() {
                 return fill(decision);
             }

@@ -4,34 +4,72 @@ use super::retiring::Reason;
 use super::roster::Phase;
 use super::worker::{Tenure, Worker};
 use crate::control::RunState;
-use crate::sync::{Deadline, Instant, Spin, thread};
+use crate::sync::{Deadline, Instant, Steal, thread};
 use crate::work::Entry;
 
 /// Once in this many turns a worker looks at what it would otherwise leave for last.
 pub(super) const FAIRNESS_PERIOD: usize = 32;
 
 impl Worker {
+    /// Runs tasks until it finds none or retires. Returns `false` if it found none at all.
+    ///
     /// Tasks come oldest first: the front list, then this worker's deque, then the injector.
+    #[inline(never)]
+    pub(super) fn run_tasks(&self) -> bool {
+        let (pool, peer) = (&*self.pool, &*self.peer);
+        let mut found = false;
+        while !self.retired.get() {
+            if self.is_fairness_turn() {
+                self.keep_distance();
+            }
+            let injector_first = !(pool.ctl.has_reached(RunState::Stop)
+                | pool.tasks.is_front_in_use()
+                | pool.tasks.has_stocked_deques());
+            let ran = (!injector_first && self.run_if_any(Self::task_before_injector))
+                || match pool.tasks.try_injector(
+                    #[inline(always)]
+                    |entry| self.run_entry(pool, peer, entry),
+                ) {
+                    Steal::Success(()) => true,
+                    Steal::Empty => self.run_if_any(Self::steal_task),
+                    Steal::Retry => self.run_if_any(Self::take_after_collision),
+                };
+            if !ran {
+                break;
+            }
+            found = true;
+        }
+        found
+    }
+
+    #[inline(never)]
+    pub(super) fn run_if_any(&self, take: impl FnOnce(&Self) -> Option<Entry>) -> bool {
+        take(self)
+            .as_mut()
+            .map(|entry| self.run_apart(entry))
+            .is_some()
+    }
+
+    /// The one copy of `run_entry` outside the inner loop.
+    #[inline(never)]
+    fn run_apart(&self, entry: &mut Entry) {
+        self.run_entry(&self.pool, &self.peer, entry);
+    }
+
     #[inline]
-    pub(super) fn next_task(&self) -> Option<Entry> {
+    pub(super) fn is_fairness_turn(&self) -> bool {
+        self.streak.get() % FAIRNESS_PERIOD == FAIRNESS_PERIOD - 1
+    }
+
+    fn task_before_injector(&self) -> Option<Entry> {
         let pool = &*self.pool;
         if pool.ctl.has_reached(RunState::Stop) {
             // `shutdown_now` is collecting the tasks. Any left after it were still being submitted.
             pool.await_thaw();
         }
-        self.tick.set(self.tick.get().wrapping_add(1));
-        if let Some(task) = pool.tasks.pop_front() {
-            return Some(task);
-        }
-        if self.tick.get().is_multiple_of(FAIRNESS_PERIOD)
-            && let Some(task) = self.steal_task()
-        {
-            return Some(task);
-        }
-        self.tasks
-            .pop()
-            .or_else(|| pool.tasks.pop_injector())
-            .or_else(|| self.steal_task())
+        (pool.tasks.pop_front())
+            .or_else(|| self.is_fairness_turn().then(|| self.steal_task())?)
+            .or_else(|| self.tasks.pop())
     }
 
     #[inline]
@@ -43,19 +81,20 @@ impl Worker {
         self.steal(|peer| &peer.tasks)
     }
 
-    /// Returns after running something, or retiring.
+    /// Returns after running something, or retiring. Tasks come first.
     #[cold]
     pub(super) fn seek_work(&self) {
         let pool = &self.pool;
         self.start_searching();
         self.forks.unstock(&pool.forks);
         pool.announce_if_quiet();
-        let mut spin = Spin::new();
+        self.streak.set(0);
+        let mut spin = self.spin_budget();
         let mut idle_since = None;
         let mut expired = false;
         loop {
-            if let Some(entry) = self.next_task() {
-                return self.run_entry(entry);
+            if pool.has_tasks() && self.run_tasks() {
+                return;
             }
             // An offer cannot be withdrawn while a task is on its way to the queue, so wait for it.
             if pool.has_forks() {
@@ -97,6 +136,8 @@ impl Worker {
         };
         let expired = !needed && !self.sleeper.sleep(deadline);
         pool.idle.get_up(&self.sleeper);
+        self.last_sleep
+            .set(Instant::now().saturating_duration_since(idle_since));
         expired
     }
 

@@ -42,7 +42,7 @@ pub(super) struct Private(AtomicU64);
 impl Private {
     #[inline]
     pub(super) fn add(&self, amount: u64) {
-        self.set(self.0.load(Ordering::Relaxed).saturating_add(amount));
+        self.set(self.0.load(Ordering::Relaxed).wrapping_add(amount));
     }
 
     #[inline]

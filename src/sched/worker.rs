@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::context;
 use super::events::event;
@@ -43,8 +44,9 @@ pub(crate) struct Worker {
     /// Whether `Idle` counts this worker as searching.
     pub(super) searching: Cell<bool>,
     pub(super) retired: Cell<bool>,
-    /// Counts tasks taken, to pace fairness.
-    pub(super) tick: Cell<usize>,
+    /// Tasks run since the worker last ran out.
+    pub(super) streak: Cell<usize>,
+    pub(super) last_sleep: Cell<Duration>,
     /// Counts steals tried, to spread them over the peers.
     pub(super) victim: Cell<usize>,
     /// How many chances to start a worker for forks to pass up, after a start has failed.
@@ -79,7 +81,8 @@ impl Worker {
             tenure,
             searching: Cell::new(false),
             retired: Cell::new(false),
-            tick: Cell::new(0),
+            streak: Cell::new(0),
+            last_sleep: Cell::new(Duration::MAX),
             hiring_pause: Cell::new(0),
             last_offer: Cell::new(0),
             deep_below: stack_position().saturating_sub(stack_size.unwrap_or(ASSUMED_STACK) / 4),
@@ -105,7 +108,7 @@ impl Worker {
 
     fn work(&self, first_task: Option<Entry>) {
         match first_task {
-            Some(entry) => self.run_entry(entry),
+            Some(entry) => _ = self.run_if_any(|_| Some(entry)),
             None => {
                 self.start_searching();
                 self.pool.hungry.fetch_sub(1, Ordering::Relaxed);
@@ -113,11 +116,9 @@ impl Worker {
         }
         self.peer.set_phase(Phase::Free);
         fence();
+        self.run_tasks();
         while !self.retired.get() {
-            match self.next_task() {
-                Some(entry) => self.run_entry(entry),
-                None => self.seek_work(),
-            }
+            self.seek_work();
         }
         self.pool.announce_if_quiet();
     }

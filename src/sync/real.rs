@@ -3,9 +3,11 @@
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering;
 
-pub(crate) use crossbeam_deque::{Injector, Steal, Stealer, Worker as Deque};
+pub(crate) use crossbeam_deque::{Steal, Stealer, Worker as Deque};
 pub(crate) use std::sync::MutexGuard;
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU32, AtomicU64, AtomicUsize};
+pub(crate) use std::sync::atomic::{
+    AtomicBool, AtomicIsize, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize,
+};
 pub(crate) use std::time::Instant;
 
 pub(crate) mod thread {

@@ -1,33 +1,44 @@
-//! The few microseconds of polling that come before parking.
+//! Waiting without parking, for microseconds at most.
+//!
+//! Lengths are in pause instructions, of 10 to 50 ns each, so that no clock is read.
 
 use super::thread;
 
-const BUSY_ROUNDS: u32 = 40;
-const YIELD_ROUNDS: u32 = 2;
+const PAUSES_A_POLL: u32 = 2;
+const BUSY_POLLS: u32 = 32;
 
-/// A budget of short pauses.
+/// A budget of polls: first busy ones, then some that yield the processor.
 pub(crate) struct Spin {
     round: u32,
+    rounds: u32,
 }
 
 impl Spin {
     pub(crate) fn new() -> Self {
-        Self { round: 0 }
+        Self::with_yields(2)
+    }
+
+    pub(crate) fn with_yields(yields: u32) -> Self {
+        let rounds = BUSY_POLLS + yields;
+        Self { round: 0, rounds }
     }
 
     /// Pauses briefly. Returns `false`, without pausing, once the budget is spent.
     pub(crate) fn pause(&mut self) -> bool {
-        if self.round < BUSY_ROUNDS {
-            for _ in 0..1 << self.round.min(2) {
-                std::hint::spin_loop();
-            }
-        } else if self.round < BUSY_ROUNDS + YIELD_ROUNDS {
-            thread::yield_now();
-        } else {
+        if self.round >= self.rounds {
             return false;
+        } else if self.round < BUSY_POLLS {
+            Self::delay(PAUSES_A_POLL);
+        } else {
+            thread::yield_now();
         }
         self.round += 1;
         true
+    }
+
+    /// Lets time pass without touching memory.
+    pub(crate) fn delay(pauses: u32) {
+        (0..pauses).for_each(|_| std::hint::spin_loop());
     }
 
     /// Polls `done` until it holds or the budget is spent, and tells which.
@@ -41,12 +52,21 @@ impl Spin {
         true
     }
 
+    /// Waits for another thread that is a few instructions from making `done` hold.
+    #[inline]
+    pub(crate) fn wait_for(done: impl Fn() -> bool) {
+        let mut spin = Self::new();
+        while !done() {
+            if !spin.pause() {
+                thread::yield_now();
+            }
+        }
+    }
+
     /// Stands back after losing a race for a cache line, for longer each time.
     pub(crate) fn back_off(&mut self) {
-        if self.round < 6 {
-            for _ in 0..4 << self.round {
-                std::hint::spin_loop();
-            }
+        if self.round < 3 {
+            Self::delay(16 << self.round);
             self.round += 1;
         } else {
             thread::yield_now();

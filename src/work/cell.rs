@@ -153,7 +153,7 @@ pub(crate) struct Ticket(Arc<dyn Job>);
 
 impl Ticket {
     #[inline]
-    pub(super) fn new<F, T>(f: F, queued_at: Option<Instant>) -> (Self, Receipt<T>)
+    pub(crate) fn new<F, T>(f: F, queued_at: Option<Instant>) -> (Self, Receipt<T>)
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
@@ -171,9 +171,9 @@ impl Ticket {
     }
 
     #[inline]
-    pub(super) fn claim(self, to_run: bool) -> Option<Claim> {
+    pub(super) fn claim(&self, to_run: bool) -> Option<Claim<'_>> {
         self.0.header().claim(if to_run { 0 } else { UNRUN })?;
-        Some(Claim(self.0))
+        Some(Claim(&*self.0))
     }
 
     /// Takes the task out of the pool's accounts. `false` if it had been claimed.
@@ -187,9 +187,9 @@ impl Ticket {
 }
 
 /// The right to run or drop a cell's closure, and the duty to publish an outcome.
-pub(crate) struct Claim(Arc<dyn Job>);
+pub(crate) struct Claim<'a>(&'a dyn Job);
 
-impl Claim {
+impl Claim<'_> {
     pub(super) fn queued_at(&self) -> Option<Instant> {
         self.0.header().queued_at
     }
@@ -301,9 +301,9 @@ impl<T> Receipt<T> {
         self.cell.header().cancelled.store(true, Ordering::Release);
     }
 
-    pub(super) fn claim_cell(&self, to_run: bool) -> Option<(Claim, Source)> {
+    pub(super) fn claim_cell(&self, to_run: bool) -> Option<(Claim<'_>, Source)> {
         let source = self.cell.header().claim(if to_run { 0 } else { UNRUN })?;
-        Some((Claim(self.cell.clone()), source))
+        Some((Claim(&*self.cell), source))
     }
 }
 

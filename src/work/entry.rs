@@ -14,40 +14,24 @@ pub(crate) enum Entry {
 }
 
 impl Entry {
-    #[inline]
-    pub(crate) fn without_handle<F>(f: F, queued_at: Option<Instant>) -> Self
-    where
-        F: FnOnce() + Send + 'static,
-    {
-        match queued_at {
-            None => Self::Bare(InlineFn::new(f)),
-            Some(_) => Self::with_handle(f, queued_at).0,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn with_handle<F, T>(f: F, queued_at: Option<Instant>) -> (Self, Receipt<T>)
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        let (ticket, receipt) = Ticket::new(f, queued_at);
-        (Self::Cell(ticket), receipt)
+    #[inline(always)]
+    pub(crate) fn bare(f: impl FnOnce() + Send + 'static) -> Self {
+        Self::Bare(InlineFn::new(f))
     }
 
     /// `None` if the entry is dead.
     #[inline]
-    pub(crate) fn claim_to_run(self) -> Option<Claimed> {
+    pub(crate) fn claim_to_run(&mut self) -> Option<Claimed<'_>> {
         self.claim(true)
     }
 
     /// `None` if the entry is dead.
-    pub(crate) fn claim_to_drop(self) -> Option<Claimed> {
+    pub(crate) fn claim_to_drop(&mut self) -> Option<Claimed<'_>> {
         self.claim(false)
     }
 
     #[inline]
-    fn claim(self, to_run: bool) -> Option<Claimed> {
+    fn claim(&mut self, to_run: bool) -> Option<Claimed<'_>> {
         match self {
             Self::Bare(f) => Some(Claimed::Bare(f)),
             Self::Cell(ticket) => ticket.claim(to_run).map(Claimed::Cell),
@@ -69,25 +53,26 @@ impl Entry {
 
 impl<T> Receipt<T> {
     /// Claims the task wherever it lies, which leaves its entry dead.
-    pub(crate) fn claim_to_run(&self) -> Option<(Claimed, Source)> {
+    pub(crate) fn claim_to_run(&self) -> Option<(Claimed<'_>, Source)> {
         self.claim_cell(true)
             .map(|(claim, source)| (Claimed::Cell(claim), source))
     }
 
     /// As `claim_to_run`.
-    pub(crate) fn claim_to_drop(&self) -> Option<(Claimed, Source)> {
+    pub(crate) fn claim_to_drop(&self) -> Option<(Claimed<'_>, Source)> {
         self.claim_cell(false)
             .map(|(claim, source)| (Claimed::Cell(claim), source))
     }
 }
 
 /// A task that only its holder can run or drop.
-pub(crate) enum Claimed {
-    Bare(InlineFn),
-    Cell(Claim),
+pub(crate) enum Claimed<'a> {
+    Bare(&'a mut InlineFn),
+    Cell(Claim<'a>),
 }
 
-impl Claimed {
+impl<'a> Claimed<'a> {
+    #[inline]
     pub(crate) fn queued_at(&self) -> Option<Instant> {
         match self {
             Self::Bare(_) => None,
@@ -95,8 +80,8 @@ impl Claimed {
         }
     }
 
-    #[inline]
-    pub(crate) fn run(self) -> Ended {
+    #[inline(always)]
+    pub(crate) fn run(self) -> Ended<'a> {
         match self {
             Self::Bare(f) => Ended {
                 panic: unwind::catch(|| f.call()).err(),
@@ -110,9 +95,9 @@ impl Claimed {
     }
 
     /// Drops the closure unrun. A panic of its destructor goes to `on_panic`.
-    pub(crate) fn abandon(self, why: TaskError, on_panic: impl FnOnce(Payload)) -> Ended {
+    pub(crate) fn abandon(self, why: TaskError, on_panic: impl FnOnce(Payload)) -> Ended<'a> {
         let (dropped, claim) = match self {
-            Self::Bare(f) => (unwind::catch(|| drop(f)), None),
+            Self::Bare(f) => (unwind::catch(|| f.clear()), None),
             Self::Cell(mut claim) => {
                 let dropped = unwind::catch(|| claim.clear());
                 claim.fail(why);
@@ -126,12 +111,12 @@ impl Claimed {
 
 /// A task whose closure is gone and whose outcome is not yet visible.
 #[must_use]
-pub(crate) struct Ended {
+pub(crate) struct Ended<'a> {
     panic: Option<Payload>,
-    claim: Option<Claim>,
+    claim: Option<Claim<'a>>,
 }
 
-impl Ended {
+impl Ended<'_> {
     #[inline]
     pub(crate) fn panic(&self) -> Option<&(dyn std::any::Any + Send)> {
         self.panic.as_deref()
@@ -139,7 +124,7 @@ impl Ended {
 
     /// Drops what nobody will read, calls `just_before`, and shows the handle its outcome. Panics
     /// of destructors go to `on_panic`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn publish(self, just_before: impl FnOnce(), on_panic: impl Fn(Payload)) {
         let Some(mut claim) = self.claim else {
             if let Some(payload) = self.panic {

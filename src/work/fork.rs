@@ -154,7 +154,7 @@ impl Credits {
     /// Runs `fork` and keeps its share.
     #[inline]
     pub(crate) fn run(&self, fork: Fork) {
-        let Fork { latch, run } = fork;
+        let Fork { latch, mut run } = fork;
         self.switch_to(latch);
         let guard = AbortOnUnwind;
         // SAFETY: the fork's share keeps the latch alive.

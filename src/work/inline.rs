@@ -3,12 +3,14 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{self, MaybeUninit};
 
 /// With the vtable pointer and a queue slot's state word, this fills one cache line.
 type Storage = MaybeUninit<[usize; 6]>;
 
 /// A closure stored in place, or boxed if it is too large or over-aligned.
+///
+/// It is used through `&mut`, because moving it about costs more than a small task does.
 pub(crate) struct InlineFn {
     vtable: &'static VTable,
     storage: Storage,
@@ -18,8 +20,13 @@ pub(crate) struct InlineFn {
 /// Each function takes the closure out of the storage it is given.
 struct VTable {
     call: unsafe fn(*mut Storage),
-    drop: unsafe fn(*mut Storage),
+    drop: Option<unsafe fn(*mut Storage)>,
 }
+
+const SPENT: &VTable = &VTable {
+    call: |_| (),
+    drop: None,
+};
 
 const fn fits<F>() -> bool {
     size_of::<F>() <= size_of::<Storage>() && align_of::<F>() <= align_of::<Storage>()
@@ -55,7 +62,7 @@ impl InlineFn {
                 // SAFETY: this vtable is only ever paired with storage that holds an `F`.
                 call: |storage| unsafe { storage.cast::<F>().read()() },
                 // SAFETY: as for `call`.
-                drop: |storage| unsafe { storage.cast::<F>().drop_in_place() },
+                drop: Some(|storage| unsafe { storage.cast::<F>().drop_in_place() }),
             }
         };
         Self {
@@ -65,17 +72,27 @@ impl InlineFn {
         }
     }
 
+    /// Does nothing the second time.
     #[inline]
-    pub(crate) fn call(self) {
-        let mut this = ManuallyDrop::new(self);
-        // SAFETY: the closure is still stored, and `ManuallyDrop` keeps it from a second use.
-        unsafe { (this.vtable.call)(&raw mut this.storage) }
+    pub(crate) fn call(&mut self) {
+        let vtable = mem::replace(&mut self.vtable, SPENT);
+        // SAFETY: the vtable matched the storage, which `SPENT` never touches again.
+        unsafe { (vtable.call)(&raw mut self.storage) }
+    }
+
+    /// Drops the closure uncalled.
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        if let Some(drop) = mem::replace(&mut self.vtable, SPENT).drop {
+            // SAFETY: as in `call`.
+            unsafe { drop(&raw mut self.storage) }
+        }
     }
 }
 
 impl Drop for InlineFn {
+    #[inline]
     fn drop(&mut self) {
-        // SAFETY: `call` skips this destructor, so the closure is still stored.
-        unsafe { (self.vtable.drop)(&raw mut self.storage) }
+        self.clear();
     }
 }

@@ -13,7 +13,7 @@ mod outcome;
 pub(crate) mod unwind;
 mod waiter;
 
-pub(crate) use cell::{Receipt, Source};
+pub(crate) use cell::{Receipt, Source, Ticket};
 pub(crate) use entry::{Claimed, Ended, Entry};
 pub(crate) use fork::{Credits, Fork};
 pub(crate) use frame::Frame;
