@@ -91,6 +91,11 @@ impl Shared {
         });
     }
 
+    fn wake_deep_waiters(&self) {
+        fence();
+        self.deep_waiters.wake_all();
+    }
+
     fn run_stranded_fork(self: &Arc<Self>, latch: &Latch) -> bool {
         self.rescue(latch)
             .map(|fork| context::as_guest(self, || fork.run()))
@@ -143,6 +148,10 @@ impl Worker {
     /// Runs this pool's forks until `latch`, whose forks were given to `host`, is done.
     fn help_until(&self, latch: &Latch, host: &Arc<Shared>) {
         let deep = stack_position() < self.deep_below;
+        if deep && !Arc::ptr_eq(host, &self.pool) {
+            latch.plead();
+            host.wake_deep_waiters();
+        }
         context::at_home(|| {
             while !self.credits.complete(latch) {
                 let own = if deep {
@@ -151,7 +160,12 @@ impl Worker {
                     self.forks.pop()
                 };
                 if let Some(fork) = own.or_else(|| self.await_fork(latch, host, deep)) {
+                    let pleaded = deep && !fork.serves(latch);
                     self.credits.run(fork);
+                    if pleaded {
+                        self.credits.renew_plea();
+                        self.pool.wake_deep_waiters();
+                    }
                 }
             }
         });
@@ -179,7 +193,9 @@ impl Worker {
             return None;
         }
         let find = || match deep {
-            true => pool.forks.pick(|fork| fork.serves(latch)),
+            true => pool
+                .forks
+                .pick(|fork| fork.serves(latch) || fork.answer_plea()),
             false => self.find_fork(),
         };
         let mut fork = None;

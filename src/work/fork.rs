@@ -10,7 +10,7 @@ use super::frame::Frame;
 use super::inline::InlineFn;
 use super::latch::Latch;
 use super::unwind::{self, AbortOnUnwind, Payload};
-use crate::sync::UnsafeCell;
+use crate::sync::{Ordering, UnsafeCell};
 
 /// How many shares a worker takes from a latch at a time.
 const CREDIT_BATCH: usize = 64;
@@ -126,6 +126,13 @@ impl Fork {
         unsafe { self.latch.as_ref() }.is_some_and(|own| own.frame.is_within(&latch.frame))
     }
 
+    /// Takes up the plea of this fork's latch, if it has one.
+    pub(crate) fn answer_plea(&self) -> bool {
+        // SAFETY: our share keeps the latch alive.
+        unsafe { self.latch.as_ref() }
+            .is_some_and(|latch| latch.plea.swap(false, Ordering::Relaxed))
+    }
+
     /// Runs the fork and gives back its share at once.
     pub(crate) fn run(self) {
         let credits = Credits::new();
@@ -164,6 +171,14 @@ impl Credits {
         // The fork may have waited, and run others.
         self.switch_to(latch);
         self.shares.set(self.shares.get() + 1);
+    }
+
+    /// Renews the plea that the fork just run answered.
+    pub(crate) fn renew_plea(&self) {
+        if self.shares.get() > 0 {
+            // SAFETY: our shares keep the latch alive.
+            unsafe { self.latch.get().as_ref() }.inspect(|latch| latch.plead());
+        }
     }
 
     /// Whether `latch` waits for nothing but these credits.

@@ -9,7 +9,7 @@
 use super::frame::Frame;
 use super::unwind::AbortOnUnwind;
 use crate::sync::thread::{self, Thread};
-use crate::sync::{AtomicUsize, Ordering};
+use crate::sync::{AtomicBool, AtomicUsize, Ordering};
 
 const SLEEPY: usize = 1;
 const SHARE: usize = 2;
@@ -17,6 +17,9 @@ const SHARE: usize = 2;
 pub(crate) struct Latch {
     word: AtomicUsize,
     owner: Thread,
+    /// The owner is too deep in its stack to help anyone, and waits for another pool, whose workers
+    /// may all be waiting likewise. One of them may then run one of these forks at a time.
+    pub(super) plea: AtomicBool,
     pub(super) frame: Frame,
 }
 
@@ -28,6 +31,7 @@ impl Latch {
         let latch = Self {
             word: AtomicUsize::new(shares * SHARE),
             owner: thread::current(),
+            plea: AtomicBool::new(false),
             // SAFETY: the latch is dropped before this call returns.
             frame: unsafe { Frame::child_of_current() },
         };
@@ -78,6 +82,10 @@ impl Latch {
         if self.word.fetch_or(SLEEPY, Ordering::Relaxed) >= SHARE {
             thread::park();
         }
+    }
+
+    pub(crate) fn plead(&self) {
+        self.plea.store(true, Ordering::Relaxed);
     }
 
     /// Makes the owner look around again.
