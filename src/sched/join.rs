@@ -39,7 +39,7 @@ impl Shared {
         if context::with_worker_of(&**self, |worker| worker.is_some()) {
             return context::as_guest(self, f);
         }
-        let ((), result) = Fork::lend(f, |fork, latch| {
+        let ((), result) = Fork::lend(f, None, |fork, latch| {
             self.inject(fork, Reach::Usual);
             self.wait_for(latch);
         });
@@ -132,7 +132,7 @@ impl Worker {
         a: impl FnOnce() -> A + Send,
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
-        let results = Fork::lend(b, |fork, latch| {
+        let results = Fork::lend(b, Some(&self.credits), |fork, latch| {
             self.push_fork(fork);
             let a = unwind::catch(a);
             self.help_until(latch, &self.pool);

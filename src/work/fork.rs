@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::ptr;
 
 use super::frame::Frame;
@@ -15,11 +15,19 @@ use crate::sync::{Ordering, UnsafeCell};
 /// How many shares a worker takes from a latch at a time.
 const CREDIT_BATCH: usize = 64;
 
+/// How many emptied nodes a worker keeps for its next forks.
+const SPARE_NODES: usize = 64;
+
 /// A closure that never unwinds, and one share of the latch that waits for it. A *detached* fork
 /// has no latch and borrows nothing.
-pub(crate) struct Fork {
+///
+/// It is one pointer, because deques move it several times. Workers use their nodes again.
+pub(crate) struct Fork(Box<Node>);
+
+struct Node {
     latch: *const Latch,
     run: InlineFn,
+    next_spare: Option<Box<Node>>,
 }
 
 // SAFETY: the closure is `Send` and the latch `Sync`; the share keeps the latch alive.
@@ -51,12 +59,24 @@ impl<F: FnOnce() -> R, R> JobPointer<F, R> {
     }
 }
 
+impl Node {
+    #[cold]
+    fn empty() -> Box<Self> {
+        Box::new(Self {
+            latch: ptr::null(),
+            run: InlineFn::spent(),
+            next_spare: None,
+        })
+    }
+}
+
 impl Fork {
     /// Makes a fork of `f` and gives it to `run_and_wait`, which must see it run and wait for the
     /// latch. Returns the results of both.
     #[inline]
     pub(crate) fn lend<F, R, T>(
         f: F,
+        credits: Option<&Credits>,
         run_and_wait: impl FnOnce(Self, &Latch) -> T,
     ) -> (T, Result<R, Payload>)
     where
@@ -71,7 +91,10 @@ impl Fork {
         let waited = Latch::with(1, |latch| {
             // SAFETY: `Latch::with` does not return before the fork has run and given back the
             // latch's one share, and until then we leave the job alone.
-            run_and_wait(unsafe { Self::new(latch, move || pointer.run()) }, latch)
+            run_and_wait(
+                unsafe { Self::new(latch, credits, move || pointer.run()) },
+                latch,
+            )
         });
         // SAFETY: the latch is done, so the job is ours again.
         let result = job.result.with_mut(|slot| unsafe { (*slot).take() });
@@ -86,7 +109,7 @@ impl Fork {
     /// # Safety
     ///
     /// What `f` borrows must stay valid until `latch` is done, and it must not be done for good.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn sharing(
         latch: &Latch,
         credits: Option<&Credits>,
@@ -97,39 +120,42 @@ impl Fork {
             _ => latch.add(1),
         }
         // SAFETY: we just took a share; the rest is the caller's promise.
-        unsafe { Self::new(latch, f) }
+        unsafe { Self::new(latch, credits, f) }
     }
 
     /// # Safety
     ///
     /// The caller gives up one share of `latch`, and what `f` borrows outlives that share.
-    #[inline]
-    unsafe fn new(latch: &Latch, f: impl FnOnce() + Send) -> Self {
+    #[inline(always)]
+    unsafe fn new(latch: *const Latch, credits: Option<&Credits>, f: impl FnOnce() + Send) -> Self {
+        let mut node = credits
+            .and_then(Credits::spare_node)
+            .unwrap_or_else(Node::empty);
+        node.latch = latch;
         // SAFETY: the share is only given back after the closure has been called.
-        let run = unsafe { InlineFn::borrowing(f) };
-        Self { latch, run }
+        unsafe { node.run.refill(f) };
+        Self(node)
     }
 
     pub(crate) fn detached(f: impl FnOnce() + Send + 'static) -> Self {
-        let run = InlineFn::new(|| unwind::ignore(f));
-        let latch = ptr::null();
-        Self { latch, run }
+        // SAFETY: there is no latch, and `f` borrows nothing.
+        unsafe { Self::new(ptr::null(), None, || unwind::ignore(f)) }
     }
 
     pub(crate) fn is_detached(&self) -> bool {
-        self.latch.is_null()
+        self.0.latch.is_null()
     }
 
     /// Whether `latch` cannot be done before this fork is.
     pub(crate) fn serves(&self, latch: &Latch) -> bool {
         // SAFETY: our share keeps the latch alive.
-        unsafe { self.latch.as_ref() }.is_some_and(|own| own.frame.is_within(&latch.frame))
+        unsafe { self.0.latch.as_ref() }.is_some_and(|own| own.frame.is_within(&latch.frame))
     }
 
     /// Takes up the plea of this fork's latch, if it has one.
     pub(crate) fn answer_plea(&self) -> bool {
         // SAFETY: our share keeps the latch alive.
-        unsafe { self.latch.as_ref() }
+        unsafe { self.0.latch.as_ref() }
             .is_some_and(|latch| latch.plea.swap(false, Ordering::Relaxed))
     }
 
@@ -148,6 +174,8 @@ impl Fork {
 pub(crate) struct Credits {
     latch: Cell<*const Latch>,
     shares: Cell<usize>,
+    spare: Cell<Option<Box<Node>>>,
+    spares: Cell<usize>,
 }
 
 impl Credits {
@@ -155,22 +183,38 @@ impl Credits {
         Self {
             latch: Cell::new(ptr::null()),
             shares: Cell::new(0),
+            spare: Cell::new(None),
+            spares: Cell::new(0),
         }
     }
 
     /// Runs `fork` and keeps its share.
-    #[inline]
-    pub(crate) fn run(&self, fork: Fork) {
-        let Fork { latch, mut run } = fork;
+    #[inline(always)]
+    pub(crate) fn run(&self, Fork(mut node): Fork) {
+        let latch = node.latch;
         self.switch_to(latch);
         let guard = AbortOnUnwind;
         // SAFETY: the fork's share keeps the latch alive.
         let frame = unsafe { latch.as_ref() }.map(|latch| &latch.frame);
-        Frame::enter(frame, || run.call());
+        Frame::enter(frame, || node.run.call());
         guard.disarm();
         // The fork may have waited, and run others.
         self.switch_to(latch);
         self.shares.set(self.shares.get() + 1);
+        if self.spares.get() < SPARE_NODES {
+            self.spares.set(self.spares.get() + 1);
+            // Both hold `None`; forgetting them saves the checks.
+            mem::forget(mem::replace(&mut node.next_spare, self.spare.take()));
+            mem::forget(self.spare.replace(Some(node)));
+        }
+    }
+
+    #[inline]
+    fn spare_node(&self) -> Option<Box<Node>> {
+        let mut node = self.spare.take()?;
+        self.spare.set(node.next_spare.take());
+        self.spares.set(self.spares.get() - 1);
+        Some(node)
     }
 
     /// Renews the plea that the fork just run answered.

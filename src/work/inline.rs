@@ -33,31 +33,43 @@ const fn fits<F>() -> bool {
 }
 
 impl InlineFn {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new<F: FnOnce() + Send + 'static>(f: F) -> Self {
+        let mut this = Self::spent();
         // SAFETY: `F` borrows nothing.
-        unsafe { Self::borrowing(f) }
+        unsafe { this.refill(f) };
+        this
     }
 
-    /// # Safety
-    ///
-    /// What `f` borrows must stay valid until the result has been called or dropped.
-    #[inline]
-    pub(super) unsafe fn borrowing<F: FnOnce() + Send>(f: F) -> Self {
-        if fits::<F>() {
-            Self::store(f)
-        } else {
-            Self::store(Box::new(f))
+    #[inline(always)]
+    pub(super) fn spent() -> Self {
+        Self {
+            vtable: SPENT,
+            storage: Storage::uninit(),
+            send_but_not_sync: PhantomData,
         }
     }
 
-    #[inline]
-    fn store<F: FnOnce() + Send>(f: F) -> Self {
+    /// Stores `f`, leaking any closure that is here.
+    ///
+    /// # Safety
+    ///
+    /// What `f` borrows must stay valid until it has been called or dropped.
+    #[inline(always)]
+    pub(super) unsafe fn refill<F: FnOnce() + Send>(&mut self, f: F) {
+        if fits::<F>() {
+            self.store(f);
+        } else {
+            self.store(Box::new(f));
+        }
+    }
+
+    #[inline(always)]
+    fn store<F: FnOnce() + Send>(&mut self, f: F) {
         assert!(fits::<F>());
-        let mut storage = Storage::uninit();
         // SAFETY: the storage is large and aligned enough, as just checked.
-        unsafe { storage.as_mut_ptr().cast::<F>().write(f) };
-        let vtable = const {
+        unsafe { self.storage.as_mut_ptr().cast::<F>().write(f) };
+        self.vtable = const {
             &VTable {
                 // SAFETY: this vtable is only ever paired with storage that holds an `F`.
                 call: |storage| unsafe { storage.cast::<F>().read()() },
@@ -65,11 +77,6 @@ impl InlineFn {
                 drop: Some(|storage| unsafe { storage.cast::<F>().drop_in_place() }),
             }
         };
-        Self {
-            vtable,
-            storage,
-            send_but_not_sync: PhantomData,
-        }
     }
 
     /// Does nothing the second time.
