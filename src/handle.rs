@@ -2,12 +2,11 @@
 
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::control::RunState;
-use crate::sched::{Shared, context};
+use crate::sched::{PoolId, context};
 use crate::sync::{Deadline, Spin};
 use crate::task::cancel_loose;
 use crate::work::{Frame, Receipt, Source, TaskError, Waiter};
@@ -17,13 +16,12 @@ use crate::work::{Frame, Receipt, Source, TaskError, Waiter};
 /// Every handle resolves, however its task ends. Dropping it lets the task run unobserved.
 pub struct TaskHandle<T> {
     receipt: Receipt<T>,
-    pool: Weak<Shared>,
+    pool: PoolId,
 }
 
 impl<T> TaskHandle<T> {
     #[inline]
-    pub(crate) fn new(receipt: Receipt<T>, pool: &Arc<Shared>) -> Self {
-        let pool = Arc::downgrade(pool);
+    pub(crate) fn new(receipt: Receipt<T>, pool: PoolId) -> Self {
         Self { receipt, pool }
     }
 
@@ -39,6 +37,7 @@ impl<T> TaskHandle<T> {
     /// # Panics
     ///
     /// If the handle has already given its result as a future.
+    #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
         if !self.is_finished() {
             self.run_if_on_worker();
@@ -49,8 +48,10 @@ impl<T> TaskHandle<T> {
 
     /// On a worker of the task's pool, runs the task if it has not started.
     pub(crate) fn run_if_on_worker(&self) {
-        context::with_worker_of(self.pool.as_ptr(), |worker| {
-            let Some(worker) = worker else { return };
+        context::with_worker(|worker| {
+            let Some(worker) = worker.filter(|worker| worker.pool().id == self.pool) else {
+                return;
+            };
             match self.receipt.claim_to_run() {
                 Some((task, Source::Queue)) => worker.run_early(task),
                 Some((task, Source::Loose)) => worker.pool().run_loose(task),
@@ -71,6 +72,7 @@ impl<T> TaskHandle<T> {
         self.is_finished()
     }
 
+    #[inline]
     fn take(&mut self) -> Result<T, TaskError> {
         self.receipt
             .take()
@@ -78,6 +80,7 @@ impl<T> TaskHandle<T> {
     }
 
     /// Whether the task has ended, in any way, so that [`join`](Self::join) would not wait.
+    #[inline]
     pub fn is_finished(&self) -> bool {
         self.receipt.is_done()
     }
@@ -89,10 +92,10 @@ impl<T> TaskHandle<T> {
     pub fn cancel(&self) -> bool {
         self.receipt.ask_to_stop();
         // Taken first: a pool outlives its queued tasks, but only until they are claimed.
-        let pool = self.pool.upgrade();
+        let pool = self.pool.pool();
         match (self.receipt.claim_to_drop(), pool) {
             (Some((task, Source::Queue)), Some(pool)) => pool.cancel(task),
-            (Some((task, _)), _) => cancel_loose(task, &self.pool),
+            (Some((task, _)), _) => cancel_loose(task, self.pool),
             (None, _) => {}
         }
         self.receipt.is_unrun()

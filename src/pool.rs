@@ -104,7 +104,7 @@ impl Pool {
         let entries = self.shared().shutdown_now();
         entries
             .into_iter()
-            .map(|entry| Task::new(entry, self.shared()))
+            .map(|entry| Task::new(entry, self.shared().id))
             .collect()
     }
 

@@ -43,7 +43,7 @@ where
 {
     let queued_at = pool.is_stamping().then(Instant::now);
     let (ticket, receipt) = in_current_span!(f => Ticket::new(f, queued_at));
-    (ticket, TaskHandle::new(receipt, pool))
+    (ticket, TaskHandle::new(receipt, pool.id))
 }
 
 impl Pool {
@@ -306,7 +306,7 @@ impl Pool {
             entry.loosen();
             pool.count(Count::Bypassed);
             pool.count(Count::Returned);
-            Task::new(entry, pool)
+            Task::new(entry, pool.id)
         };
         pool.contain(|| {
             self.rejection_handler()

@@ -2,9 +2,9 @@
 
 use std::error::Error;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Mutex, PoisonError};
 
-use crate::sched::{RejectReason, Shared};
+use crate::sched::{PoolId, RejectReason};
 use crate::work::{Claimed, Entry, Frame, TaskError, unwind};
 
 /// A task that has not started, from [`Pool::shutdown_now`](crate::Pool::shutdown_now) or
@@ -13,16 +13,13 @@ use crate::work::{Claimed, Entry, Frame, TaskError, unwind};
 /// Running it completes its handle, and dropping it cancels it.
 pub struct Task {
     entry: Entry,
-    pool: Weak<Shared>,
+    pool: PoolId,
 }
 
 impl Task {
     /// `entry` must be loose.
-    pub(crate) fn new(entry: Entry, pool: &Arc<Shared>) -> Self {
-        Self {
-            entry,
-            pool: Arc::downgrade(pool),
-        }
+    pub(crate) fn new(entry: Entry, pool: PoolId) -> Self {
+        Self { entry, pool }
     }
 
     /// Runs the task on this thread. Does nothing if its handle has cancelled or run it meanwhile.
@@ -31,7 +28,7 @@ impl Task {
     /// [`on_panic`](crate::Builder::on_panic).
     pub fn run(mut self) {
         if let Some(task) = self.entry.claim_to_run() {
-            match self.pool.upgrade() {
+            match self.pool.pool() {
                 Some(pool) => pool.run_loose(task),
                 None => Frame::root(None, || task.run()).publish(|| (), unwind::dispose),
             }
@@ -42,15 +39,15 @@ impl Task {
 impl Drop for Task {
     fn drop(&mut self) {
         if let Some(task) = self.entry.claim_to_drop() {
-            cancel_loose(task, &self.pool);
+            cancel_loose(task, self.pool);
         }
     }
 }
 
 /// Cancels a task that is outside the accounts of `pool`, which may be gone.
-pub(crate) fn cancel_loose(task: Claimed<'_>, pool: &Weak<Shared>) {
+pub(crate) fn cancel_loose(task: Claimed<'_>, pool: PoolId) {
     let why = TaskError::Cancelled;
-    match pool.upgrade() {
+    match pool.pool() {
         Some(pool) => pool.drop_loose(task, why),
         None => task
             .abandon(why, unwind::dispose)

@@ -64,6 +64,10 @@ impl Idle {
         (self.counts.load(Ordering::Relaxed) % SLEEPER) as usize
     }
 
+    pub(crate) fn sleepers(&self) -> usize {
+        (self.counts.load(Ordering::Relaxed) / SLEEPER) as usize
+    }
+
     pub(crate) fn start_searching(&self) {
         self.counts.fetch_add(SEARCHER, Ordering::Relaxed);
     }

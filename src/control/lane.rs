@@ -95,6 +95,11 @@ impl<T> Lane<T> {
         self.injector.holds_at_least(items)
     }
 
+    /// How many items the injector holds.
+    pub(crate) fn len(&self) -> usize {
+        self.injector.len()
+    }
+
     /// How many items have ever left the injector.
     pub(crate) fn taken(&self) -> u64 {
         self.injector.taken()

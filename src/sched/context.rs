@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
 
+use super::registry::PoolId;
 use super::shared::Shared;
 use super::worker::Worker;
 use crate::sync::plain_thread_local;
@@ -16,10 +17,10 @@ struct Context {
     worker: Cell<*const Worker>,
     /// The pool that the free functions use, if not the worker's.
     guest_of: Cell<*const Arc<Shared>>,
-    /// The pool that cannot finish before the code now running does; 0 for none.
-    inside: Cell<u64>,
-    /// The pool whose thread factory is running here; 0 for none.
-    hiring_for: Cell<u64>,
+    /// The pool that cannot finish before the code now running does.
+    inside: Cell<PoolId>,
+    /// The pool whose thread factory is running here.
+    hiring_for: Cell<PoolId>,
     /// How many refused tasks are running on this stack.
     overflow_depth: Cell<u32>,
 }
@@ -28,8 +29,8 @@ plain_thread_local! {
     static CONTEXT: Context = Context {
         worker: Cell::new(ptr::null()),
         guest_of: Cell::new(ptr::null()),
-        inside: Cell::new(0),
-        hiring_for: Cell::new(0),
+        inside: Cell::new(PoolId::NONE),
+        hiring_for: Cell::new(PoolId::NONE),
         overflow_depth: Cell::new(0),
     };
 }

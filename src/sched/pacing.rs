@@ -5,19 +5,22 @@
 
 use std::time::Duration;
 
+use super::limits::nanos;
 use super::worker::Worker;
-use crate::sync::{Instant, Spin, thread};
-use crate::work::Entry;
+use crate::control::Place;
+use crate::sync::{Instant, Ordering, Spin, thread};
+use crate::work::{Entry, Waiter};
 
 /// A worker that takes tasks faster than this is slowed down by help.
-const TINY_TASK: Duration = Duration::from_nanos(64);
+const TINY_TASK_NANOS: u64 = 64;
 const FIRST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_micros(400);
 /// After a lost race, this many tasks taken by others during one short delay suggest tiny ones.
 const BRISK: u64 = 8;
-/// How many tasks a worker stays behind the submitter, and the pauses it gives it to get there.
+/// How many tasks a worker stays behind the submitter, and the pauses it gives it to get there
+/// for as long as it keeps submitting.
 const DISTANCE: u64 = 96;
-const DISTANCE_DELAY: u32 = 256;
+const DISTANCE_DELAYS: [u32; 4] = [12, 64, 96, 96];
 
 /// A sleep shorter than this would have been better spent spinning.
 const SHORT_SLEEP: Duration = Duration::from_micros(200);
@@ -35,23 +38,31 @@ impl Worker {
         tasks.pop_injector()
     }
 
-    /// Naps for as long as others get through the queue at full speed. Meanwhile this worker counts
-    /// as searching, so that submitters wake no more.
+    /// Naps for as long as the others do better without help. Meanwhile this worker counts as
+    /// searching, so that submitters wake no more.
     fn stand_by(&self) {
         let pool = &*self.pool;
         self.start_searching();
+        let others_napping = pool.nappers.fetch_add(1, Ordering::Relaxed);
         let mut nap = FIRST_NAP;
-        loop {
-            let (before, start) = (pool.tasks.taken(), Instant::now());
+        let mut place = Place::default();
+        let mut go_on = others_napping + pool.idle.sleepers() + 1 < pool.live();
+        while go_on {
+            let (taken, start) = (pool.tasks.taken(), Instant::now());
+            pool.naps.enlist(&mut place, Waiter::this_thread());
             thread::park_timeout(nap);
-            let taken = (pool.tasks.taken() - before) as u32;
-            if TINY_TASK * taken <= Instant::now().saturating_duration_since(start)
-                || pool.has_forks()
-            {
-                return;
-            }
+            let away = Instant::now().saturating_duration_since(start);
+            let tiny_tasks = (pool.tasks.taken() - taken) * TINY_TASK_NANOS > nanos(away);
+            go_on = !pool.naps.leave(&place) && tiny_tasks && !pool.has_forks();
             nap = LONGEST_NAP.min(nap * 2);
         }
+        pool.nappers.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    /// Whether the searchers that are awake are few enough to spin without starving other threads.
+    pub(super) fn may_spin(&self) -> bool {
+        let pool = &*self.pool;
+        pool.idle.searchers() <= pool.most_spinners + pool.nappers.load(Ordering::Relaxed)
     }
 
     /// In a long run of tasks, lets the submitter get well ahead. Following close behind it would
@@ -59,8 +70,16 @@ impl Worker {
     #[inline(never)]
     pub(super) fn keep_distance(&self) {
         let tasks = &self.pool.tasks;
-        if !tasks.holds_at_least(DISTANCE) && !tasks.has_stocked_deques() {
-            Spin::delay(DISTANCE_DELAY);
+        if tasks.holds_at_least(DISTANCE) || tasks.has_stocked_deques() {
+            return;
+        }
+        let mut queued = tasks.len();
+        for pauses in DISTANCE_DELAYS {
+            Spin::delay(pauses);
+            let before = std::mem::replace(&mut queued, tasks.len());
+            if queued <= before {
+                return;
+            }
         }
     }
 

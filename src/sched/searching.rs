@@ -107,7 +107,7 @@ impl Worker {
                     return;
                 }
                 thread::yield_now();
-            } else if pool.idle.searchers() > pool.most_spinners || !spin.pause() {
+            } else if !self.may_spin() || !spin.pause() {
                 expired = self.sleep(*idle_since.get_or_insert_with(Instant::now));
             }
         }
@@ -134,10 +134,14 @@ impl Worker {
         } else {
             Deadline::NEVER
         };
+        if !needed && pool.idle.searchers() + pool.idle.sleepers() >= pool.live() {
+            // Those standing by were relying on this worker.
+            pool.naps.wake_all();
+        }
         let expired = !needed && !self.sleeper.sleep(deadline);
         pool.idle.get_up(&self.sleeper);
-        self.last_sleep
-            .set(Instant::now().saturating_duration_since(idle_since));
+        let away = Instant::now().saturating_duration_since(idle_since);
+        self.last_sleep.set(away);
         expired
     }
 

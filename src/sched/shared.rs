@@ -1,11 +1,11 @@
 //! The state that a pool's handles and workers share.
 
 use std::sync::Arc;
-use std::sync::atomic;
 
 use super::exits::Exits;
 use super::hooks::Hooks;
 use super::limits::Limits;
+use super::registry::{self, PoolId};
 use super::roster::{Peer, Staff};
 use super::sifting::DeadEntries;
 use super::tally::Counts;
@@ -17,8 +17,7 @@ use crate::work::{Entry, Fork};
 const MOST_STRIPES: usize = 64;
 
 pub(crate) struct Shared {
-    /// Unique in the process, unlike an address, which a later pool may reuse.
-    pub(super) id: u64,
+    pub(crate) id: PoolId,
     pub(super) born: Instant,
     pub(super) most_spinners: usize,
     pub(super) hooks: Hooks,
@@ -36,6 +35,9 @@ pub(crate) struct Shared {
     pub(super) dead: CachePadded<DeadEntries>,
 
     pub(super) idle: CachePadded<Idle>,
+    /// Searchers that stand by because others are faster without them, and their number.
+    pub(super) naps: CachePadded<WaitList>,
+    pub(super) nappers: AtomicUsize,
     /// Workers that want forks but are not in `idle`: those starting, and those waiting for forks.
     pub(super) hungry: CachePadded<AtomicUsize>,
     /// Workers that wait for forks and will run any of this pool's meanwhile.
@@ -60,11 +62,10 @@ pub(crate) struct Shared {
 
 impl Shared {
     pub(crate) fn new(config: Config, hooks: Hooks) -> Arc<Self> {
-        static NEXT_ID: atomic::AtomicU64 = atomic::AtomicU64::new(1);
         let cpus = usable_cpus();
         let stripes = cpus.min(MOST_STRIPES);
         let pool = Arc::new(Self {
-            id: NEXT_ID.fetch_add(1, atomic::Ordering::Relaxed),
+            id: PoolId::next(),
             born: Instant::now(),
             most_spinners: cpus / 2,
             hooks,
@@ -77,6 +78,8 @@ impl Shared {
             forks: Lane::new(),
             dead: CachePadded::new(DeadEntries::new()),
             idle: CachePadded::default(),
+            naps: CachePadded::default(),
+            nappers: AtomicUsize::new(0),
             hungry: CachePadded::default(),
             helpers: CachePadded::default(),
             deep_waiters: WaitList::default(),
@@ -89,6 +92,7 @@ impl Shared {
             exits: Arc::default(),
             counts: CachePadded::default(),
         });
+        registry::register(&pool);
         pool.prestart_if_configured();
         pool
     }

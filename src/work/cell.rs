@@ -14,10 +14,10 @@
 #![allow(unsafe_code)]
 
 use std::mem;
-use std::sync::Arc;
 
 use super::frame::Frame;
 use super::outcome::{Panic, TaskError};
+use super::pair::{Half, Owned};
 use super::unwind::{self, Payload};
 use super::waiter::Waiter;
 use crate::sync::{AtomicBool, AtomicU32, Instant, Mutex, Ordering, UnsafeCell};
@@ -57,17 +57,18 @@ enum Stage<F, T> {
     Empty,
 }
 
-struct TaskCell<F, T> {
+struct TaskCell<J: ?Sized> {
     header: Header,
-    stage: UnsafeCell<Stage<F, T>>,
+    job: J,
 }
 
-// SAFETY: the state word gives the stage to one thread at a time, and its contents are `Send`.
-unsafe impl<F: Send, T: Send> Sync for TaskCell<F, T> {}
+struct Staged<F, T>(UnsafeCell<Stage<F, T>>);
 
-/// A cell with its types erased. The unsafe methods need the caller to own the stage.
+// SAFETY: the state word gives the stage to one thread at a time, and its contents are `Send`.
+unsafe impl<F: Send, T: Send> Sync for Staged<F, T> {}
+
+/// A stage with its types erased. Each method needs the caller to own the stage.
 trait Job: Send + Sync {
-    fn header(&self) -> &Header;
     /// Calls the closure and stores what it returns.
     unsafe fn call(&self);
     /// Drops what the stage holds.
@@ -80,21 +81,18 @@ trait JobReturning<T>: Job {
     unsafe fn take_outcome(&self) -> Option<Result<T, TaskError>>;
 }
 
-impl<F, T> TaskCell<F, T> {
+impl<F, T> Staged<F, T> {
     /// # Safety
     ///
     /// The caller must own the stage.
+    #[inline]
     unsafe fn swap(&self, stage: Stage<F, T>) -> Stage<F, T> {
         // SAFETY: the caller's promise.
-        self.stage.with_mut(|slot| unsafe { slot.replace(stage) })
+        self.0.with_mut(|slot| unsafe { slot.replace(stage) })
     }
 }
 
-impl<F: FnOnce() -> T + Send, T: Send> Job for TaskCell<F, T> {
-    fn header(&self) -> &Header {
-        &self.header
-    }
-
+impl<F: FnOnce() -> T + Send, T: Send> Job for Staged<F, T> {
     unsafe fn call(&self) {
         // SAFETY: the caller owns the stage.
         if let Stage::Closure(f) = unsafe { self.swap(Stage::Empty) } {
@@ -115,7 +113,7 @@ impl<F: FnOnce() -> T + Send, T: Send> Job for TaskCell<F, T> {
     }
 }
 
-impl<F: FnOnce() -> T + Send, T: Send> JobReturning<T> for TaskCell<F, T> {
+impl<F: FnOnce() -> T + Send, T: Send> JobReturning<T> for Staged<F, T> {
     unsafe fn take_outcome(&self) -> Option<Result<T, TaskError>> {
         // SAFETY: the caller owns the stage.
         match unsafe { self.swap(Stage::Empty) } {
@@ -149,84 +147,96 @@ impl Header {
 }
 
 /// The queue's reference to a cell.
-pub(crate) struct Ticket(Arc<dyn Job>);
+pub(crate) struct Ticket(Half<TaskCell<dyn Job>, false>);
 
 impl Ticket {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new<F, T>(f: F, queued_at: Option<Instant>) -> (Self, Receipt<T>)
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let cell = Arc::new(TaskCell {
+        let cell = Owned::allocate(|| TaskCell {
             header: Header {
                 state: AtomicU32::new(0),
                 cancelled: AtomicBool::new(false),
                 queued_at,
                 waiters: Mutex::default(),
             },
-            stage: UnsafeCell::new(Stage::Closure(f)),
+            job: Staged(UnsafeCell::new(Stage::Closure(f))),
         });
-        (Self(cell.clone()), Receipt { cell, spent: false })
+        // SAFETY: these are the two halves.
+        let (ticket, cell) = unsafe {
+            (
+                Half::<TaskCell<dyn Job>, false>::new(cell),
+                Half::<TaskCell<dyn JobReturning<T>>, true>::new(cell),
+            )
+        };
+        (Self(ticket), Receipt { cell, spent: false })
     }
 
     #[inline]
     pub(super) fn claim(&self, to_run: bool) -> Option<Claim<'_>> {
-        self.0.header().claim(if to_run { 0 } else { UNRUN })?;
+        self.0.prefetch_upcoming();
+        self.0.header.claim(if to_run { 0 } else { UNRUN })?;
         Some(Claim(&*self.0))
     }
 
     /// Takes the task out of the pool's accounts. `false` if it had been claimed.
     pub(super) fn loosen(&self) -> bool {
-        self.0.header().state.fetch_or(LOOSE, Ordering::Relaxed) & CLAIMED == 0
+        self.0.header.state.fetch_or(LOOSE, Ordering::Relaxed) & CLAIMED == 0
     }
 
     pub(super) fn is_dead(&self) -> bool {
-        self.0.header().state.load(Ordering::Relaxed) & CLAIMED != 0
+        self.0.header.state.load(Ordering::Relaxed) & CLAIMED != 0
     }
 }
 
 /// The right to run or drop a cell's closure, and the duty to publish an outcome.
-pub(crate) struct Claim<'a>(&'a dyn Job);
+pub(crate) struct Claim<'a>(&'a TaskCell<dyn Job>);
 
 impl Claim<'_> {
+    #[inline]
     pub(super) fn queued_at(&self) -> Option<Instant> {
-        self.0.header().queued_at
+        self.0.header.queued_at
     }
 
+    #[inline]
     pub(super) fn call(&mut self) {
         // SAFETY: the claim owns the stage.
-        Frame::root(Some(&self.0.header().cancelled), || unsafe {
-            self.0.call()
+        Frame::root(Some(&self.0.header.cancelled), || unsafe {
+            self.0.job.call()
         });
     }
 
     /// Drops the closure or the result.
     pub(super) fn clear(&mut self) {
         // SAFETY: the claim owns the stage.
-        unsafe { self.0.clear() }
+        unsafe { self.0.job.clear() }
     }
 
     /// Records why there is no result. The stage must be empty.
     pub(super) fn fail(&mut self, error: TaskError) {
         if !matches!(error, TaskError::Panicked(_)) {
-            self.0.header().state.fetch_or(UNRUN, Ordering::Relaxed);
+            self.0.header.state.fetch_or(UNRUN, Ordering::Relaxed);
         }
         // SAFETY: the claim owns the stage.
-        unsafe { self.0.fail(error) }
+        unsafe { self.0.job.fail(error) }
     }
 
     pub(super) fn fail_with_panic(&mut self, payload: Payload) {
         self.fail(TaskError::Panicked(Panic::new(payload)));
     }
 
+    #[inline]
     pub(super) fn is_detached(&self) -> bool {
-        self.0.header().state.load(Ordering::Relaxed) & DETACHED != 0
+        self.0.header.state.load(Ordering::Relaxed) & DETACHED != 0
     }
 
     /// Makes the outcome visible. Fails if nobody wants it and its destructor panics.
+    #[inline]
     pub(super) fn publish(mut self) -> Result<(), Payload> {
-        let header = self.0.header();
+        let header = &self.0.header;
         // Release: pairs with `Receipt::is_done`, `watch` and `drop`.
         let before = header.state.fetch_or(DONE, Ordering::AcqRel);
         if before & DETACHED != 0 {
@@ -241,7 +251,7 @@ impl Claim<'_> {
 
 /// The handle's reference to a cell.
 pub(crate) struct Receipt<T> {
-    cell: Arc<dyn JobReturning<T>>,
+    cell: Half<TaskCell<dyn JobReturning<T>>, true>,
     /// The outcome has been taken.
     spent: bool,
 }
@@ -250,12 +260,12 @@ impl<T> Receipt<T> {
     #[inline]
     pub(crate) fn is_done(&self) -> bool {
         // Acquire: pairs with `Claim::publish`.
-        self.cell.header().state.load(Ordering::Acquire) & DONE != 0
+        self.cell.header.state.load(Ordering::Acquire) & DONE != 0
     }
 
     /// Has `waiter` woken when the task is done. Returns `false` if it is done already.
     pub(crate) fn watch(&self, waiter: Waiter) -> bool {
-        let header = self.cell.header();
+        let header = &self.cell.header;
         let mut waiters = header.waiters.lock();
         // Set under the lock, so a publisher that sees the bit finds the waiter.
         if header.state.fetch_or(WATCHED, Ordering::AcqRel) & DONE != 0 {
@@ -286,23 +296,24 @@ impl<T> Receipt<T> {
             return None;
         }
         self.spent = true;
+        self.cell.prefetch_upcoming();
         // SAFETY: after `DONE` the stage belongs to the receipt, which we hold exclusively.
-        unsafe { self.cell.take_outcome() }
+        unsafe { self.cell.job.take_outcome() }
     }
 
     /// Whether the closure is known never to start.
     pub(crate) fn is_unrun(&self) -> bool {
-        self.cell.header().state.load(Ordering::Relaxed) & UNRUN != 0
+        self.cell.header.state.load(Ordering::Relaxed) & UNRUN != 0
     }
 
     /// Tells the task, if it is running, that it is no longer wanted.
     pub(crate) fn ask_to_stop(&self) {
         // Release: pairs with `Frame::is_cancelled`.
-        self.cell.header().cancelled.store(true, Ordering::Release);
+        self.cell.header.cancelled.store(true, Ordering::Release);
     }
 
     pub(super) fn claim_cell(&self, to_run: bool) -> Option<(Claim<'_>, Source)> {
-        let source = self.cell.header().claim(if to_run { 0 } else { UNRUN })?;
+        let source = self.cell.header.claim(if to_run { 0 } else { UNRUN })?;
         Some((Claim(&*self.cell), source))
     }
 }
@@ -313,12 +324,12 @@ impl<T> Drop for Receipt<T> {
         if self.spent {
             return;
         }
-        let header = self.cell.header();
+        let header = &self.cell.header;
         // Acquire: pairs with `Claim::publish`.
         let before = header.state.fetch_or(DETACHED, Ordering::AcqRel);
         if before & DONE != 0 {
             // SAFETY: `DONE` came first, so the stage is ours.
-            unsafe { self.cell.clear() };
+            unsafe { self.cell.job.clear() };
         } else if before & WATCHED != 0 {
             header.take_waiters().for_each(drop);
         }

@@ -10,6 +10,8 @@ mod frame;
 mod inline;
 mod latch;
 mod outcome;
+mod pair;
+mod recycle;
 pub(crate) mod unwind;
 mod waiter;
 
