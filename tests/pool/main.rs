@@ -2,6 +2,7 @@
 
 mod admission;
 mod endings;
+mod fork_stress;
 mod forks;
 mod futures;
 mod handles;
