@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use hdrhistogram::Histogram;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -14,13 +14,14 @@ use super::work::{Job, Work};
 
 /// The backlog at which a trial stops, before an unbounded queue takes the machine's memory.
 pub const LARGEST_BACKLOG: usize = 5_000_000;
-const TICK: Duration = Duration::from_millis(10);
+const TICK: Duration = Duration::from_millis(2);
 const SAMPLES_PER_DURATION: u32 = 400;
 
 pub struct Sample {
     pub at: Duration,
     pub threads: usize,
     pub active: usize,
+    /// The longest queue since the sample before, so that a short spike shows.
     pub queued: usize,
     pub rejected: u64,
     pub expired: u64,
@@ -34,12 +35,19 @@ pub struct Outcome {
     pub refused: u64,
     /// Nanoseconds from when each task was due until it started.
     pub waits: Histogram<u64>,
-    pub peak_queued: usize,
     pub samples: Vec<Sample>,
     pub stats: Stats,
 }
 
 impl Outcome {
+    pub fn peak_queued(&self) -> usize {
+        self.samples
+            .iter()
+            .map(|sample| sample.queued)
+            .max()
+            .unwrap_or(0)
+    }
+
     pub fn rejected(&self) -> u64 {
         rejected(&self.stats)
     }
@@ -73,7 +81,7 @@ pub fn drive(pool: &Pool, schedule: &Schedule, work: Work) -> Outcome {
             pool.wait_idle();
             refused
         });
-        let (samples, peak_queued) = trial.sample(pool, schedule, || offering.is_finished());
+        let samples = trial.sample(pool, schedule, || offering.is_finished());
         let elapsed = trial.start.elapsed();
 
         trial.stop.store(true, Relaxed);
@@ -85,7 +93,6 @@ pub fn drive(pool: &Pool, schedule: &Schedule, work: Work) -> Outcome {
             completed: trial.completed.load(Relaxed),
             refused,
             waits: trial.waits().clone(),
-            peak_queued,
             samples,
             stats: pool.stats(),
         }
@@ -127,14 +134,8 @@ impl Trial {
         self.waits.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Watches the pool until the load is over and `drained`, or time is up. Returns the samples
-    /// and the longest queue seen.
-    fn sample(
-        &self,
-        pool: &Pool,
-        schedule: &Schedule,
-        drained: impl Fn() -> bool,
-    ) -> (Vec<Sample>, usize) {
+    /// Watches the pool until the load is over and `drained`, or time is up.
+    fn sample(&self, pool: &Pool, schedule: &Schedule, drained: impl Fn() -> bool) -> Vec<Sample> {
         // A backlog gets as long again to clear, so that an overloaded trial still ends.
         let time_up = schedule.duration + schedule.duration.max(Duration::from_secs(1));
         let interval = schedule.duration / SAMPLES_PER_DURATION;
@@ -151,14 +152,14 @@ impl Trial {
                     at,
                     threads: stats.pool_size,
                     active: stats.active,
-                    queued: stats.queued,
+                    queued: mem::take(&mut peak_queued),
                     rejected: rejected(&stats),
                     expired: stats.expired,
                 });
             }
             if over {
                 progress.finish_and_clear();
-                return (samples, peak_queued);
+                return samples;
             }
             let phase = if at < schedule.duration {
                 "offering"

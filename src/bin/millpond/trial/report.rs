@@ -43,10 +43,9 @@ pub fn report(config: &Config, schedule: &Schedule, work: Work, outcome: &Outcom
         elapsed,
         completed,
         refused,
-        peak_queued,
         ..
     } = *outcome;
-    let stats = &outcome.stats;
+    let (stats, peak_queued) = (&outcome.stats, outcome.peak_queued());
     let (offered, rejected) = (schedule.total(), outcome.rejected());
     let unfinished = offered - completed - refused - stats.discarded - stats.expired;
     let throughput = completed as f64 / elapsed.as_secs_f64();
@@ -119,7 +118,7 @@ pub fn report(config: &Config, schedule: &Schedule, work: Work, outcome: &Outcom
 
 fn warnings(outcome: &Outcome, unfinished: u64) -> Vec<String> {
     let mut warnings = Vec::new();
-    if outcome.peak_queued >= LARGEST_BACKLOG {
+    if outcome.peak_queued() >= LARGEST_BACKLOG {
         warnings.push(format!(
             "the trial was stopped when {LARGEST_BACKLOG} tasks were queued"
         ));
