@@ -32,3 +32,11 @@ pub use crate::scope::Scope;
 pub use crate::stats::{Histogram, Rejections, Stats, Timing};
 pub use crate::task::{Overflow, Rejected, Task};
 pub use crate::work::{Panic, TaskError};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/configuration.md")]
+struct ConfigurationPage;
+
+#[cfg(all(doctest, feature = "prometheus"))]
+#[doc = include_str!("../docs/operations.md")]
+struct OperationsPage;

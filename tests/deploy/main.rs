@@ -1,5 +1,8 @@
 //! Pools built from a file, reloaded and scraped.
 
+mod environment;
+#[cfg(feature = "tracing")]
+mod events;
 #[cfg(feature = "prometheus")]
 mod metrics;
 mod pools;

@@ -1,0 +1,44 @@
+//! Reloads as `tracing` events.
+
+use std::fmt::Debug;
+use std::sync::mpsc::{self, Sender};
+
+use millpond::Pool;
+use tracing::field::Field;
+use tracing::{Event, Subscriber};
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+use crate::{Deployed, PATIENCE};
+
+struct Forward(Sender<String>);
+
+impl<S: Subscriber> Layer<S> for Forward {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut line = format!("{} {}", event.metadata().level(), event.metadata().target());
+        event
+            .record(&mut |field: &Field, value: &dyn Debug| line += &format!(" {field}={value:?}"));
+        let _ = self.0.send(line);
+    }
+}
+
+#[test]
+fn reloads_warnings_and_refusals_are_events() {
+    // Global, since the watcher has its own thread. Other tests' events are told apart by path.
+    let (send, lines) = mpsc::channel();
+    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Forward(send)))
+        .unwrap();
+    let file = Deployed::new("queue_timeout = '0s'");
+    let path = file.path.display().to_string();
+    let expect = |start: &str, part: &str| {
+        let mut lines = std::iter::from_fn(|| lines.recv_timeout(PATIENCE).ok());
+        let line = lines.find(|line| line.contains(&path)).unwrap();
+        assert!(line.starts_with(start) && line.contains(part), "{line}");
+    };
+
+    let pool = Pool::from_file(&file.path).unwrap();
+    let _watcher = pool.watch(&file.path).unwrap();
+    expect("INFO millpond message=settings reloaded", "path=");
+    expect("WARN millpond message=doubtful setting", "queue_timeout");
+    file.write("max_size = 0");
+    expect("WARN millpond message=reload refused", "max_size = 0");
+}
