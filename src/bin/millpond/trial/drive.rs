@@ -121,6 +121,10 @@ impl Trial {
     }
 
     fn run_task(&self, due: Instant) {
+        // A task that starts while the trial is being ended is no part of it.
+        if self.stop.load(Relaxed) {
+            return;
+        }
         let wait = due.elapsed().as_nanos() as u64;
         self.waits()
             .record(wait)
