@@ -18,7 +18,6 @@ mod tests;
 mod value;
 
 pub(crate) use document::{is_blank, read_text};
-#[allow(unused_imports)]
 pub(crate) use env::from_env;
 pub use error::ConfigError;
 pub use file::ConfigFile;
@@ -26,5 +25,4 @@ pub use layer::Origin;
 pub use resolve::Setting;
 pub use settings::{Config, Growth, Rejection, UNBOUNDED};
 
-#[allow(unused_imports)]
 pub(crate) use settings::{MAX_COUNT, default_sizes, usable_cpus};
