@@ -9,7 +9,6 @@ use std::{fmt, io};
 
 use super::context;
 use super::events::event;
-use super::roster::Phase;
 use super::shared::Shared;
 use super::tally::Count;
 use super::worker::{Kit, Tenure, Worker};
@@ -182,7 +181,6 @@ impl Shared {
         let peer = self.enrol(&mut staff, tasks.stealer(), forks.stealer());
         if first_task.is_some() {
             staff.first_tasks += 1;
-            peer.set_phase(Phase::Busy);
         } else {
             self.hungry.fetch_add(1, Ordering::Relaxed);
             self.gate.offer(peer.stripe, 1);

@@ -127,6 +127,8 @@ impl Worker {
     /// Returns `true` if the keep-alive ran out. Either way the worker is searching again.
     fn sleep(&self, idle_since: Instant) -> bool {
         let pool = &*self.pool;
+        // A future that was woken for this worker's offer may never be polled again.
+        pool.room.wake_all();
         pool.idle.lie_down(&self.sleeper);
         let needed = pool.has_tasks() || pool.has_forks() || self.reason_to_leave(false).is_some();
         let deadline = if pool.live() > pool.limits.floor() {

@@ -205,7 +205,6 @@ fn a_dropped_submit_async_loses_neither_a_place_nor_a_wake_up() {
 }
 
 #[test]
-#[ignore = "fault"]
 fn a_submit_async_that_is_never_polled_again_does_not_hold_up_other_submitters() {
     watched(|| {
         let pool = pool(1, 1, 0);

@@ -173,7 +173,6 @@ fn no_count_falls_while_workers_come_and_go() {
 }
 
 #[test]
-#[ignore = "fault"]
 fn a_worker_whose_first_task_was_cancelled_is_not_active() {
     watched(|| {
         let starting = Gate::new();
