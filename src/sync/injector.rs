@@ -259,10 +259,8 @@ impl<T> Injector<T> {
         let next = next.load(Relaxed);
         self.head.move_to(next, position);
         Block::first_slots(next).for_each(prefetch_to_read);
-        for left in &left[..SLOTS - 1] {
-            Spin::wait_for(|| left.load(Acquire));
-            left.store(false, Relaxed);
-        }
+        Spin::wait_for(|| left[..SLOTS - 1].iter().all(|left| left.load(Acquire)));
+        left.iter().for_each(|left| left.store(false, Relaxed));
         // SAFETY: both ends have moved on, and every slot has been read and left.
         unsafe { self.keep_or_free(block) };
     }
