@@ -7,6 +7,8 @@ mod control;
 mod deploy;
 mod fork_join;
 mod handle;
+#[cfg(millpond_models)]
+mod models;
 mod pool;
 mod sched;
 mod scope;

@@ -129,6 +129,9 @@ impl fmt::Display for Growth {
 
 /// The CPUs this process may use, given its affinity and its container's quota.
 pub(crate) fn usable_cpus() -> usize {
+    if crate::sync::MODELLED {
+        return 2;
+    }
     // Each misses a limit that the other sees: `num_cpus` a parent cgroup's quota, and the
     // standard library a cgroup mounted in an unusual place.
     let cpus = num_cpus::get();

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::limits::nanos;
 use super::worker::Worker;
 use crate::control::Place;
-use crate::sync::{Instant, Ordering, Spin, thread};
+use crate::sync::{Instant, MODELLED, Ordering, Spin, thread};
 use crate::work::{Entry, Waiter};
 
 /// A worker that takes tasks faster than this is slowed down by help.
@@ -16,7 +16,7 @@ const TINY_TASK_NANOS: u64 = 64;
 const FIRST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_micros(400);
 /// After a lost race, this many tasks taken by others during one short delay suggest tiny ones.
-const BRISK: u64 = 8;
+const BRISK: u64 = if MODELLED { 2 } else { 8 };
 /// How many tasks a worker stays behind the submitter, and the pauses it gives it to get there
 /// for as long as it keeps submitting.
 const DISTANCE: u64 = 96;

@@ -10,11 +10,11 @@ use std::task::Poll;
 use super::admission::{Permit, Refusal, RejectReason};
 use super::shared::Shared;
 use crate::control::Place;
-use crate::sync::{Deadline, Spin, fence, thread};
+use crate::sync::{Deadline, MODELLED, Spin, fence, thread};
 use crate::work::Waiter;
 
 /// How often a blocked submitter yields before it parks.
-const YIELDS: usize = 2;
+const YIELDS: usize = if MODELLED { 0 } else { 2 };
 
 /// A submitter's turn in the line for room.
 struct Turn<'a> {

@@ -4,11 +4,11 @@ use super::retiring::Reason;
 use super::roster::Phase;
 use super::worker::{Tenure, Worker};
 use crate::control::RunState;
-use crate::sync::{Deadline, Instant, Steal, thread};
+use crate::sync::{Deadline, Instant, MODELLED, Steal, thread};
 use crate::work::Entry;
 
 /// Once in this many turns a worker looks at what it would otherwise leave for last.
-pub(super) const FAIRNESS_PERIOD: usize = 32;
+pub(super) const FAIRNESS_PERIOD: usize = if MODELLED { 4 } else { 32 };
 
 impl Worker {
     /// Runs tasks until it finds none or retires. Returns `false` if it found none at all.

@@ -6,11 +6,11 @@
 use super::roster::{Phase, Staff};
 use super::shared::Shared;
 use crate::control::steal;
-use crate::sync::{AtomicIsize, Ordering::Relaxed, thread};
+use crate::sync::{AtomicIsize, MODELLED, Ordering::Relaxed, thread};
 use crate::work::Entry;
 
 /// Fewer dead entries than this are never worth a sift.
-const FEW: isize = 1024;
+const FEW: isize = if MODELLED { 1 } else { 1024 };
 
 pub(super) struct DeadEntries {
     /// Briefly negative if an entry is dropped before its death is noted.

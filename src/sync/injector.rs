@@ -19,13 +19,13 @@ use std::ptr;
 
 use super::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use super::{
-    AtomicBool, AtomicPtr, AtomicU64, CachePadded, Spin, Steal, UnsafeCell, prefetch_to_read,
-    prefetch_to_write,
+    AtomicBool, AtomicPtr, AtomicU64, CachePadded, MODELLED, Spin, Steal, UnsafeCell,
+    prefetch_to_read, prefetch_to_write,
 };
 
-const POSITIONS: u64 = 256;
+const POSITIONS: u64 = if MODELLED { 3 } else { 256 };
 const SLOTS: usize = POSITIONS as usize - 1;
-const SPARE_BLOCKS: usize = 32;
+const SPARE_BLOCKS: usize = if MODELLED { 1 } else { 32 };
 /// How many slots ahead each end asks for the memory it will need.
 const LOOK_AHEAD: usize = 16;
 

@@ -5,16 +5,27 @@
 
 mod deadline;
 mod injector;
+#[cfg(millpond_models)]
+mod model;
 mod prefetch;
+#[cfg(not(millpond_models))]
 mod real;
+#[cfg(not(millpond_models))]
 mod snapshot;
+#[cfg(not(millpond_models))]
 mod spin;
 
 pub(crate) use crossbeam_utils::CachePadded;
 pub(crate) use deadline::Deadline;
 pub(crate) use injector::Injector;
 pub(crate) use prefetch::{prefetch_to_read, prefetch_to_write};
-pub(crate) use real::*;
-pub(crate) use snapshot::Snapshot;
-pub(crate) use spin::Spin;
 pub(crate) use std::sync::atomic::Ordering;
+
+#[cfg(millpond_models)]
+pub(crate) use model::*;
+#[cfg(not(millpond_models))]
+pub(crate) use {real::*, snapshot::Snapshot, spin::Spin};
+
+/// Whether this is a build for the model checkers. Some sizes are tiny then, so that a few tasks
+/// reach what takes hundreds otherwise.
+pub(crate) const MODELLED: bool = cfg!(millpond_models);

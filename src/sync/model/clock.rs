@@ -1,0 +1,37 @@
+//! A clock that stands still until a model moves it.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+std::thread_local! {
+    static NOW: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Instant(Duration);
+
+impl Instant {
+    pub(crate) fn now() -> Self {
+        Self(NOW.get())
+    }
+
+    pub(crate) fn checked_add(self, wait: Duration) -> Option<Self> {
+        self.0.checked_add(wait).map(Self)
+    }
+
+    pub(crate) fn saturating_duration_since(self, earlier: Self) -> Duration {
+        self.0.saturating_sub(earlier.0)
+    }
+
+    pub(crate) fn elapsed(self) -> Duration {
+        Self::now().saturating_duration_since(self)
+    }
+}
+
+pub(super) fn reset() {
+    NOW.set(Duration::ZERO);
+}
+
+pub(super) fn advance(time: Duration) {
+    NOW.set(NOW.get() + time);
+}
