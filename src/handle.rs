@@ -1,6 +1,7 @@
 //! Waiting for a task, or cancelling it.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -60,6 +61,23 @@ impl<T> TaskHandle<T> {
         });
     }
 
+    /// Whether nobody has yet begun to run or drop the task.
+    pub(crate) fn is_unclaimed(&self) -> bool {
+        self.receipt.is_unclaimed()
+    }
+
+    /// Awaits the task's end, and leaves its result in place.
+    pub(crate) fn finished(&self) -> impl Future<Output = ()> {
+        poll_fn(|cx| self.poll_finished(cx))
+    }
+
+    fn poll_finished(&self, cx: &Context<'_>) -> Poll<()> {
+        if !self.is_finished() && self.receipt.watch(Waiter::Future(cx.waker().clone())) {
+            return Poll::Pending;
+        }
+        Poll::Ready(())
+    }
+
     /// Waits up to `timeout` for the task to finish, and tells whether it has.
     pub fn wait_timeout(&self, timeout: Duration) -> bool {
         self.is_finished() || (!timeout.is_zero() && self.wait(Deadline::after(timeout)))
@@ -106,10 +124,7 @@ impl<T> Future for TaskHandle<T> {
     type Output = Result<T, TaskError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        if !self.is_finished() && self.receipt.watch(Waiter::Future(cx.waker().clone())) {
-            return Poll::Pending;
-        }
-        Poll::Ready(self.take())
+        self.poll_finished(cx).map(|()| self.take())
     }
 }
 
@@ -121,8 +136,10 @@ impl<T> fmt::Debug for TaskHandle<T> {
     }
 }
 
-/// Whether the current task should stop early: its handle has been cancelled, or its pool is in
-/// [`RunState::Stop`]. A task's forks get the same answer. Outside a pool it is `false`.
+/// Whether the current task should stop early: its handle has been cancelled, the `invoke_all` or
+/// `invoke_any` that it is part of no longer wants it, or its pool is in [`RunState::Stop`].
+///
+/// A task's forks get the same answer. Outside a pool it is `false`.
 ///
 /// ```
 /// let pool = millpond::Pool::builder().build()?;

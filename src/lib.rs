@@ -7,6 +7,7 @@ mod control;
 mod deploy;
 mod fork_join;
 mod handle;
+mod invoke;
 #[cfg(millpond_models)]
 mod models;
 mod pool;
@@ -28,6 +29,7 @@ pub use crate::deploy::PoolCollector;
 pub use crate::deploy::{Pools, Watcher};
 pub use crate::fork_join::{join, scope};
 pub use crate::handle::{TaskHandle, is_cancelled};
+pub use crate::invoke::InvokeError;
 pub use crate::pool::Pool;
 pub use crate::sched::{RejectReason, TaskInfo, WorkerThread};
 pub use crate::scope::Scope;

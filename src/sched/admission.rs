@@ -170,6 +170,17 @@ impl Shared {
         }
     }
 
+    /// Whether a task would be refused for want of room. Only a hint.
+    pub(crate) fn is_full(&self) -> bool {
+        !self.gate.has_room(self.gate.look(), self.limits.capacity())
+            && self.ctl.workers() >= self.limits.max()
+    }
+
+    /// Whether there is a free worker for every queued task. Only a hint.
+    pub(crate) fn has_workers_for_queue(&self) -> bool {
+        self.gate.backlog() <= 0
+    }
+
     /// Whether tasks carry the time at which they were queued.
     #[inline]
     pub(crate) fn is_stamping(&self) -> bool {

@@ -301,6 +301,10 @@ impl<T> Receipt<T> {
         unsafe { self.cell.job.take_outcome() }
     }
 
+    pub(crate) fn is_unclaimed(&self) -> bool {
+        self.cell.header.state.load(Ordering::Relaxed) & CLAIMED == 0
+    }
+
     /// Whether the closure is known never to start.
     pub(crate) fn is_unrun(&self) -> bool {
         self.cell.header.state.load(Ordering::Relaxed) & UNRUN != 0

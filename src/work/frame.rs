@@ -5,7 +5,7 @@
 use std::cell::Cell;
 use std::ptr;
 
-use crate::sync::{AtomicBool, Ordering, plain_thread_local};
+use crate::sync::{AtomicBool, Deadline, Ordering, plain_thread_local};
 
 plain_thread_local! {
     static CURRENT: Cell<*const Frame> = Cell::new(ptr::null());
@@ -17,9 +17,11 @@ pub(crate) struct Frame {
     parent: *const Frame,
     /// The cancellation flag of the task at the root, if it has a handle.
     cancelled: *const AtomicBool,
+    /// When that task counts as cancelled without the flag, if ever.
+    deadline: *const Deadline,
 }
 
-// SAFETY: a frame is immutable, and points only at frames and an atomic.
+// SAFETY: a frame is immutable, and points only at frames, an atomic and a deadline.
 unsafe impl Sync for Frame {}
 
 impl Frame {
@@ -29,8 +31,15 @@ impl Frame {
     pub(super) unsafe fn child_of_current() -> Self {
         let parent = CURRENT.with(Cell::get);
         // SAFETY: `enter` keeps the current frame borrowed.
-        let cancelled = unsafe { parent.as_ref() }.map_or(ptr::null(), |frame| frame.cancelled);
-        Self { parent, cancelled }
+        let (cancelled, deadline) = match unsafe { parent.as_ref() } {
+            Some(frame) => (frame.cancelled, frame.deadline),
+            None => (ptr::null(), ptr::null()),
+        };
+        Self {
+            parent,
+            cancelled,
+            deadline,
+        }
     }
 
     /// Runs `task` as the root of a tree of frames.
@@ -39,6 +48,21 @@ impl Frame {
         let frame = Self {
             parent: ptr::null(),
             cancelled: cancelled.map_or(ptr::null(), ptr::from_ref),
+            deadline: ptr::null(),
+        };
+        Self::enter(Some(&frame), task)
+    }
+
+    /// As `root`, for a task that also counts as cancelled from `deadline` on.
+    pub(crate) fn root_until<R>(
+        cancelled: &AtomicBool,
+        deadline: &Deadline,
+        task: impl FnOnce() -> R,
+    ) -> R {
+        let frame = Self {
+            parent: ptr::null(),
+            cancelled,
+            deadline,
         };
         Self::enter(Some(&frame), task)
     }
@@ -59,15 +83,15 @@ impl Frame {
 
     /// Whether the task that this thread is working for has been asked to stop.
     pub(crate) fn is_cancelled() -> bool {
-        // SAFETY: `enter` keeps the current frame borrowed, and `root` its flag.
-        let flag = unsafe {
-            CURRENT
-                .with(Cell::get)
-                .as_ref()
-                .and_then(|frame| frame.cancelled.as_ref())
+        // SAFETY: `enter` keeps the current frame borrowed.
+        let Some(frame) = (unsafe { CURRENT.with(Cell::get).as_ref() }) else {
+            return false;
         };
+        // SAFETY: the root frame outlives this one, and keeps both borrowed.
+        let (flag, deadline) = unsafe { (frame.cancelled.as_ref(), frame.deadline.as_ref()) };
         // Acquire: pairs with `Receipt::ask_to_stop`.
         flag.is_some_and(|flag| flag.load(Ordering::Acquire))
+            || deadline.is_some_and(|deadline| deadline.has_passed())
     }
 
     pub(super) fn is_within(&self, ancestor: &Self) -> bool {

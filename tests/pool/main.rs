@@ -7,6 +7,7 @@ mod forks;
 mod futures;
 mod handles;
 mod hooks;
+mod invoke;
 mod jdk;
 mod keep_alive;
 mod layouts;
