@@ -11,6 +11,8 @@ mod invoke;
 #[cfg(millpond_models)]
 mod models;
 mod pool;
+#[cfg(feature = "rayon")]
+mod rayon_bridge;
 mod sched;
 mod scope;
 mod stats;

@@ -55,7 +55,7 @@ impl Shared {
     }
 
     #[inline]
-    fn reserve_for_fork(&self, reach: Reach) -> bool {
+    pub(super) fn reserve_for_fork(&self, reach: Reach) -> bool {
         let limit = match reach {
             Reach::Usual => self.limits.first_growth(),
             Reach::Max => self.limits.max(),
@@ -148,6 +148,7 @@ impl Worker {
     pub(super) fn run_forks(&self) {
         let pool = &*self.pool;
         pool.announce_if_quiet();
+        self.helping.set(false);
         let mut next = self.forks.pop().or_else(|| self.find_fork());
         if next.is_some() {
             self.peer.set_phase(Phase::Busy);

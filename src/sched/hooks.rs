@@ -81,7 +81,7 @@ impl Shared {
 
     /// Reports a panic that no handle will carry, and drops it.
     #[cold]
-    pub(super) fn absorb_panic(&self, payload: Payload) {
+    pub(crate) fn absorb_panic(&self, payload: Payload) {
         self.report_panic(&*payload);
         if let Err(next) = unwind::catch(|| drop(payload)) {
             self.report_panic(&*next);

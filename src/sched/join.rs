@@ -189,6 +189,7 @@ impl Worker {
     fn await_fork(&self, latch: &Latch, host: &Arc<Shared>, deep: bool) -> Option<Fork> {
         let pool = &self.pool;
         self.credits.flush();
+        self.helping.set(true);
         if !Arc::ptr_eq(host, pool) && host.run_stranded_fork(latch) {
             return None;
         }

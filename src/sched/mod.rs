@@ -11,6 +11,8 @@ mod forks;
 mod hiring;
 mod hooks;
 mod join;
+#[cfg(feature = "rayon")]
+mod lending;
 mod lifecycle;
 mod limits;
 mod pacing;

@@ -44,6 +44,8 @@ pub(crate) struct Worker {
     /// Whether `Idle` counts this worker as searching.
     pub(super) searching: Cell<bool>,
     pub(super) retired: Cell<bool>,
+    /// Whether it last looked in the shared queue for forks while it was waiting for others.
+    pub(super) helping: Cell<bool>,
     /// Tasks run since the worker last ran out.
     pub(super) streak: Cell<usize>,
     pub(super) last_sleep: Cell<Duration>,
@@ -81,6 +83,7 @@ impl Worker {
             tenure,
             searching: Cell::new(false),
             retired: Cell::new(false),
+            helping: Cell::new(false),
             streak: Cell::new(0),
             last_sleep: Cell::new(Duration::MAX),
             hiring_pause: Cell::new(0),

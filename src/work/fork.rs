@@ -146,6 +146,11 @@ impl Fork {
         self.0.latch.is_null()
     }
 
+    #[cfg(feature = "rayon")]
+    pub(crate) fn is_share_of(&self, latch: &Latch) -> bool {
+        ptr::eq(self.0.latch, latch)
+    }
+
     /// Whether `latch` cannot be done before this fork is.
     pub(crate) fn serves(&self, latch: &Latch) -> bool {
         // SAFETY: our share keeps the latch alive.

@@ -15,6 +15,8 @@ mod lifecycle;
 mod order;
 mod panics;
 mod policies;
+#[cfg(feature = "rayon")]
+mod rayon_bridge;
 mod reconfigure;
 #[cfg(feature = "tracing")]
 mod spans;

@@ -1,0 +1,164 @@
+//! Running rayon code on a pool's workers.
+//!
+//! Each call builds a rayon pool with one *seat* for each thread it has. A thread takes its seat
+//! with `ThreadBuilder::run`, which returns when that pool ends. `use_current_thread` would instead
+//! leave the caller in rayon for good.
+
+use std::panic::resume_unwind;
+use std::sync::Arc;
+
+use rayon_core::{ThreadBuilder, ThreadPoolBuilder};
+
+use crate::config::usable_cpus;
+use crate::control::WaitList;
+use crate::pool::Pool;
+use crate::sched::{Shared, context};
+use crate::sync::{Deadline, Mutex, fence};
+use crate::work::Fork;
+use crate::work::unwind::Payload;
+
+/// Keeps one call from starting threads without end on an eager pool with a huge `max_size`.
+const USUAL_MOST_SEATS: usize = 256;
+
+impl Pool {
+    /// Runs `f` in a rayon pool made of this pool's workers, so that `par_iter`, `par_sort` and the
+    /// rest of rayon run on them. Rayon's global pool is not started.
+    ///
+    /// The call takes the workers that are idle as it begins, and starts more as forks do: up to
+    /// `core_size`, or `max_size` under eager growth. It takes at most 256, unless `core_size` or
+    /// the number of CPUs is greater. They run no queued tasks until `f` and whatever it gave to
+    /// `rayon::spawn` have ended, which the call waits for.
+    ///
+    /// Busy workers are not waited for: with none to lend, the caller alone is the rayon pool. On a
+    /// thread that is already in a rayon pool, `f` is called directly.
+    ///
+    /// # Panics
+    ///
+    /// A panic of `f` resumes here. That of a `rayon::spawn` job goes to
+    /// [`on_panic`](crate::Builder::on_panic).
+    ///
+    /// ```
+    /// use rayon::prelude::*;
+    ///
+    /// let pool = millpond::Pool::builder().build()?;
+    /// let mut words = ["pond", "mill", "race"];
+    /// pool.with_rayon(|| words.par_sort());
+    /// assert_eq!(words, ["mill", "pond", "race"]);
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    ///
+    /// `f` may run on another thread, so what it captures must be `Send`:
+    ///
+    /// ```compile_fail,E0277
+    /// let pool = millpond::Pool::builder().build().unwrap();
+    /// let shared = std::rc::Rc::new(1);
+    /// pool.with_rayon(move || drop(shared));
+    /// ```
+    ///
+    /// And it cannot return a borrow of its own locals:
+    ///
+    /// ```compile_fail,E0515
+    /// let pool = millpond::Pool::builder().build().unwrap();
+    /// pool.with_rayon(|| {
+    ///     let local = 1;
+    ///     &local
+    /// });
+    /// ```
+    pub fn with_rayon<F, R>(&self, f: F) -> R
+    where
+        F: FnOnce() -> R + Send,
+        R: Send,
+    {
+        if !is_outside_rayon() {
+            return f();
+        }
+        let pool = self.shared();
+        let result = if context::is_inside(pool) {
+            lead(pool, f)
+        } else {
+            lead_from_worker(pool, f)
+        };
+        result.unwrap_or_else(|payload| resume_unwind(payload))
+    }
+}
+
+/// A thread can sit in only one rayon pool at a time.
+fn is_outside_rayon() -> bool {
+    rayon_core::current_thread_index().is_none()
+}
+
+/// An outside caller takes no seat beside workers: it would exceed `max_size`, and could not run a
+/// task that it joins while every worker is lent.
+fn lead_from_worker<R: Send>(
+    pool: &Arc<Shared>,
+    f: impl FnOnce() -> R + Send,
+) -> Result<R, Payload> {
+    let (f, result) = (Mutex::new(Some(f)), Mutex::new(None));
+    let lead_once = || {
+        let f = f.lock().take();
+        if let Some(outcome) = f.map(|f| lead(pool, f)) {
+            *result.lock() = Some(outcome);
+        }
+    };
+    pool.lend_workers(1, is_outside_rayon, lead_once, |_| ());
+    lead_once();
+    result.lock().take().expect("a worker or the caller led")
+}
+
+/// Runs `f` in a new rayon pool of this thread and, if it is a worker, all the free ones.
+fn lead<R: Send>(pool: &Arc<Shared>, f: impl FnOnce() -> R + Send) -> Result<R, Payload> {
+    let on_worker = context::with_worker_of(&**pool, |worker| worker.is_some());
+    let most_others = if on_worker { most_seats(pool) - 1 } else { 0 };
+    let seats = Seats::default();
+    let run = |others: usize| {
+        let ((), result) = Fork::lend(f, None, |job, _| {
+            seats.open(pool, others + 1, job);
+            context::as_guest(pool, || seats.sit());
+        });
+        result
+    };
+    pool.lend_workers(most_others, is_outside_rayon, || seats.sit(), run)
+}
+
+fn most_seats(pool: &Shared) -> usize {
+    let config = pool.config();
+    let mut most = config.max_size;
+    if most > USUAL_MOST_SEATS {
+        most = most.min(USUAL_MOST_SEATS.max(config.core_size).max(usable_cpus()));
+    }
+    most.min(rayon_core::max_num_threads())
+}
+
+#[derive(Default)]
+struct Seats {
+    empty: Mutex<Vec<ThreadBuilder>>,
+    waiting: WaitList,
+}
+
+impl Seats {
+    /// Builds a rayon pool that ends when `job`, and all that it spawns, has run.
+    fn open(&self, pool: &Arc<Shared>, count: usize, job: Fork) {
+        let (mut seats, pool) = (Vec::with_capacity(count), pool.clone());
+        ThreadPoolBuilder::new()
+            .num_threads(count)
+            .panic_handler(move |payload| pool.absorb_panic(payload))
+            .spawn_handler(|seat| {
+                seats.push(seat);
+                Ok(())
+            })
+            .build()
+            .expect("only starting a thread can fail")
+            .spawn(|| job.run());
+        *self.empty.lock() = seats;
+        fence();
+        self.waiting.wake_all();
+    }
+
+    /// Waits for a seat, and works in it until the rayon pool ends.
+    fn sit(&self) {
+        let is_open = || !self.empty.lock().is_empty();
+        self.waiting.wait_until(Deadline::NEVER, is_open);
+        let seat = self.empty.lock().pop();
+        seat.expect("there is a seat for each thread").run();
+    }
+}

@@ -1,0 +1,288 @@
+//! `with_rayon`, on real parallel iterators.
+
+use std::sync::Barrier;
+use std::thread;
+
+use millpond::{Growth, Pool};
+use rayon::prelude::*;
+
+use crate::support::*;
+
+fn sum_and_sort() {
+    let mut numbers: Vec<u64> = (0..20_011_u64)
+        .into_par_iter()
+        .map(|n| n * 7919 % 20_011)
+        .collect();
+    assert_eq!(numbers.par_iter().sum::<u64>(), 20_011 * 20_010 / 2);
+    numbers.par_sort();
+    assert!(numbers.into_iter().eq(0..20_011));
+}
+
+fn width(pool: &Pool) -> usize {
+    pool.with_rayon(rayon::current_num_threads)
+}
+
+#[test]
+fn parallel_iterators_run_on_the_pools_own_workers() {
+    watched(|| {
+        let started = Counter::new();
+        let pool = sized(4, 4, 0)
+            .name("lender")
+            .on_thread_start(started.task())
+            .build()
+            .unwrap();
+        let meeting = Barrier::new(4);
+        let names: Vec<_> = pool.with_rayon(|| {
+            sum_and_sort();
+            rayon::broadcast(|_| {
+                meeting.wait();
+                current_pool_name()
+            })
+        });
+        assert_eq!(names, ["lender"; 4]);
+        assert_eq!(started.get(), 4);
+    });
+}
+
+#[test]
+fn workers_start_as_they_do_for_forks() {
+    watched(|| {
+        assert_eq!(width(&pool(0, 5, 0)), 1);
+        assert_eq!(width(&pool(3, 5, 0)), 3);
+        assert_eq!(
+            width(&sized(1, 5, 0).growth(Growth::Eager).build().unwrap()),
+            5
+        );
+    });
+}
+
+#[test]
+fn lent_workers_come_back() {
+    watched(|| {
+        let pool = pool(3, 3, 0);
+        for _ in 0..20 {
+            assert_eq!(width(&pool), 3);
+            assert_eq!(
+                panic_message(|| pool.with_rayon(|| (0..100)
+                    .into_par_iter()
+                    .for_each(|n| assert!(n != 50, "boom")))),
+                "boom"
+            );
+            occupy(&pool, 3).open();
+            pool.wait_idle();
+        }
+        pool.close();
+    });
+}
+
+#[test]
+fn busy_workers_are_not_waited_for() {
+    watched(|| {
+        let pool = pool(3, 3, 0);
+        let gate = occupy(&pool, 1);
+        assert_eq!(width(&pool), 2);
+        gate.open();
+    });
+}
+
+#[test]
+fn with_no_worker_to_lend_the_caller_alone_is_the_rayon_pool() {
+    watched(|| {
+        let (saturated, terminated) = (pool(2, 2, 2), pool(2, 2, 2));
+        let gate = saturate(&saturated);
+        terminated.close();
+        let threadless = sized(2, 2, 0)
+            .thread_factory(Spawner::failing().factory())
+            .build()
+            .unwrap();
+        for pool in [&saturated, &terminated, &threadless] {
+            let threads = pool.with_rayon(|| {
+                sum_and_sort();
+                rayon::broadcast(|_| thread_id())
+            });
+            assert_eq!(threads, [thread_id()]);
+            assert_eq!(
+                rayon::current_thread_index(),
+                None,
+                "the caller was left inside rayon"
+            );
+        }
+        gate.open();
+    });
+}
+
+#[test]
+fn a_thread_already_in_rayon_calls_the_closure_directly() {
+    watched(|| {
+        let (pool, other) = (pool(2, 2, 0), pool(2, 2, 0));
+        let nested = || {
+            (0..8).into_par_iter().for_each(|_| {
+                assert_eq!(pool.with_rayon(thread_id), thread_id());
+                assert_eq!(other.with_rayon(thread_id), thread_id());
+            });
+            pool.with_rayon(sum_and_sort);
+        };
+        pool.with_rayon(nested);
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(2)
+            .build()
+            .unwrap()
+            .install(nested);
+        assert_eq!(other.stats().largest_pool_size, 0);
+    });
+}
+
+#[test]
+fn tasks_forks_and_outside_threads_can_all_use_rayon_at_once() {
+    watched(|| {
+        for workers in [1, 3] {
+            let pool = pool(workers, workers, 8);
+            thread::scope(|threads| {
+                threads.spawn(|| pool.with_rayon(sum_and_sort));
+                threads.spawn(|| in_task(&pool, |pool| pool.with_rayon(sum_and_sort)));
+                pool.join(
+                    || pool.with_rayon(sum_and_sort),
+                    || pool.with_rayon(sum_and_sort),
+                );
+            });
+            assert_eq!(stats_at_rest(&pool).panicked, 0);
+        }
+    });
+}
+
+#[test]
+fn rayon_code_can_use_the_pool_that_lent_it_every_worker() {
+    watched(|| {
+        let pool = pool(2, 2, 100);
+        let total: usize = pool.with_rayon(|| {
+            (0..20)
+                .into_par_iter()
+                .map(|_| {
+                    let (left, right) = pool.join(|| 1, || 2);
+                    left + right + in_task(&pool, |_| 3) + 4
+                })
+                .sum()
+        });
+        assert_eq!(total, 200);
+    });
+}
+
+#[test]
+fn shutdown_now_does_not_cut_a_rayon_job_short() {
+    watched(|| {
+        let pool = pool(2, 2, 0);
+        pool.with_rayon(|| {
+            assert!(pool.shutdown_now().is_empty());
+            sum_and_sort();
+        });
+        assert!(pool.await_termination(PATIENCE));
+    });
+}
+
+#[test]
+fn a_worker_that_waits_for_a_fork_is_not_lent() {
+    watched(|| {
+        let (pool, gate) = (pool(4, 4, 0), Gate::new());
+        let task = with!(gate => move || {
+            millpond::join(|| gate.await_arrivals(1), || gate.wait());
+        });
+        let task = pool.submit(task).unwrap();
+        gate.await_arrivals(1);
+        pool.with_rayon(|| {
+            assert_eq!(rayon::current_num_threads(), 2);
+            gate.open();
+            task.join().unwrap();
+        });
+    });
+}
+
+#[test]
+fn one_call_takes_a_bounded_number_of_threads_from_a_huge_pool() {
+    watched(|| {
+        let pool = sized(0, 1 << 20, 0).growth(Growth::Eager).build().unwrap();
+        assert_eq!(width(&pool), num_cpus::get().max(256));
+    });
+}
+
+#[test]
+fn the_workers_that_could_be_started_are_enough() {
+    watched(|| {
+        let spawner = Spawner::working();
+        let pool = sized(4, 4, 0).thread_factory(spawner.factory());
+        let pool = pool.build().unwrap();
+        occupy(&pool, 2).open();
+        pool.wait_idle();
+        spawner.set_failing(true);
+        assert_eq!(width(&pool), 2);
+    });
+}
+
+#[test]
+fn spawned_jobs_are_waited_for_and_their_panics_reported() {
+    watched(|| {
+        let (pool, ran) = (pool(2, 2, 0), Counter::new());
+        pool.with_rayon(|| {
+            rayon::spawn(boom);
+            (0..100).for_each(|_| rayon::spawn(ran.task()));
+        });
+        assert_eq!((ran.get(), pool.stats().panicked), (100, 1));
+    });
+}
+
+#[test]
+fn rayon_code_sees_its_task_cancelled() {
+    watched(|| {
+        let (pool, started) = (pool(3, 3, 0), Counter::new());
+        let task = with!(pool, started => move || pool.with_rayon(|| {
+            started.bump();
+            rayon::broadcast(|_| comes_true(millpond::is_cancelled))
+        }));
+        let task = pool.submit(task).unwrap();
+        started.await_count(1);
+        task.cancel();
+        assert_eq!(task.join().unwrap(), [true; 3]);
+    });
+}
+
+#[test]
+fn rayon_code_can_call_back_into_the_pool_whose_only_worker_waits_for_it() {
+    watched(|| {
+        let lender = pool(2, 2, 0);
+        let name = in_task(&sized(1, 1, 0).name("home").build().unwrap(), move |home| {
+            lender.with_rayon(|| home.install(current_pool_name))
+        });
+        assert_eq!(name, "home");
+    });
+}
+
+#[test]
+fn calls_that_race_tasks_resizing_and_shutdown_all_finish() {
+    watched(|| {
+        for round in 0..40 {
+            let pool = sized(0, 4, 2).growth(Growth::Eager);
+            let pool = pool.keep_alive(BRIEF / 100).build().unwrap();
+            let calls = Counter::new();
+            let call = || {
+                let sum = pool.with_rayon(|| {
+                    let seats = rayon::broadcast(|_| pool.join(|| 1, || 2));
+                    assert!(seats.len() <= 4);
+                    (0..1000).into_par_iter().sum::<u32>()
+                });
+                assert_eq!(sum, 499_500);
+                calls.bump();
+            };
+            thread::scope(|threads| {
+                threads.spawn(|| (0..10).for_each(|_| call()));
+                threads.spawn(|| (0..5).for_each(|_| _ = pool.join(call, call)));
+                while calls.get() < round % 20 {
+                    _ = pool.execute(|| ());
+                    let max = 1 + calls.get() % 4;
+                    pool.reconfigure(|config| config.max_size = max).unwrap();
+                    thread::yield_now();
+                }
+                pool.shutdown();
+            });
+            assert!(pool.await_termination(PATIENCE));
+        }
+    });
+}
