@@ -8,6 +8,7 @@ mod deploy;
 mod fork_join;
 mod handle;
 mod invoke;
+mod map;
 #[cfg(millpond_models)]
 mod models;
 mod pool;
@@ -32,6 +33,7 @@ pub use crate::deploy::{Pools, Watcher};
 pub use crate::fork_join::{join, scope};
 pub use crate::handle::{TaskHandle, is_cancelled};
 pub use crate::invoke::InvokeError;
+pub use crate::map::{Map, MapUnordered};
 pub use crate::pool::Pool;
 pub use crate::sched::{RejectReason, TaskInfo, WorkerThread};
 pub use crate::scope::Scope;

@@ -123,6 +123,10 @@ impl<'scope> Scope<'scope> {
         });
     }
 
+    pub(crate) fn pool(&self) -> &Arc<Shared> {
+        &self.pool
+    }
+
     #[cold]
     fn keep_panic(&self, payload: Payload) {
         let mut first = self.first_panic.lock();

@@ -55,11 +55,16 @@ impl Shared {
     }
 
     #[inline]
-    pub(super) fn reserve_for_fork(&self, reach: Reach) -> bool {
-        let limit = match reach {
+    fn size_within(&self, reach: Reach) -> usize {
+        match reach {
             Reach::Usual => self.limits.first_growth(),
             Reach::Max => self.limits.max(),
-        };
+        }
+    }
+
+    #[inline]
+    pub(super) fn reserve_for_fork(&self, reach: Reach) -> bool {
+        let limit = self.size_within(reach);
         self.ctl.workers() < limit && self.ctl.reserve_for_accepted_work(limit)
     }
 
@@ -72,18 +77,16 @@ impl Shared {
         stranded.then(|| self.forks.pick(|fork| fork.serves(latch)))?
     }
 
-    /// Has a worker run `f`. If there is none to be had, drops `f`, and any like it, and returns
-    /// `false`.
+    /// Has a worker run `f`. If there is none to be had, drops `f`, and any like it.
     pub(crate) fn spawn_detached(
         self: &Arc<Self>,
         reach: Reach,
         f: impl FnOnce() + Send + 'static,
-    ) -> bool {
+    ) {
         let staffed = self.inject(Fork::detached(f), reach);
         while !staffed && let Some(fork) = self.forks.pick(Fork::is_detached) {
             self.contain(|| drop(fork));
         }
-        staffed
     }
 
     /// Whether some worker has nothing to do, or one could be started.
@@ -99,22 +102,22 @@ impl Worker {
     #[inline]
     pub(super) fn push_fork(&self, fork: Fork) {
         self.forks.push(&self.pool.forks, fork);
-        self.advertise_fork();
+        self.advertise_fork(Reach::Usual);
     }
 
     #[inline]
-    pub(super) fn advertise_fork(&self) {
+    pub(super) fn advertise_fork(&self, reach: Reach) {
         let pool = &*self.pool;
-        if !pool.alert_for_fork() && pool.ctl.workers() < pool.limits.first_growth() {
-            self.hire_for_fork();
+        if !pool.alert_for_fork() && pool.ctl.workers() < pool.size_within(reach) {
+            self.hire_for_fork(reach);
         }
     }
 
     #[cold]
-    fn hire_for_fork(&self) {
+    fn hire_for_fork(&self, reach: Reach) {
         if let Some(less) = self.hiring_pause.get().checked_sub(1) {
             self.hiring_pause.set(less);
-        } else if self.pool.reserve_for_fork(Reach::Usual) && !self.pool.hire() {
+        } else if self.pool.reserve_for_fork(reach) && !self.pool.hire() {
             self.hiring_pause.set(HIRING_PAUSE);
         }
     }

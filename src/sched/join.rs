@@ -145,9 +145,15 @@ impl Worker {
         }
     }
 
+    /// Whether the stack is too full to take on unrelated forks.
+    #[inline]
+    pub(super) fn is_deep(&self) -> bool {
+        stack_position() < self.deep_below
+    }
+
     /// Runs this pool's forks until `latch`, whose forks were given to `host`, is done.
     fn help_until(&self, latch: &Latch, host: &Arc<Shared>) {
-        let deep = stack_position() < self.deep_below;
+        let deep = self.is_deep();
         if deep && !Arc::ptr_eq(host, &self.pool) {
             latch.plead();
             host.wake_deep_waiters();
@@ -199,9 +205,21 @@ impl Worker {
                 .pick(|fork| fork.serves(latch) || fork.answer_plea()),
             false => self.find_fork(),
         };
+        self.await_any_fork(deep, || latch.is_done(), find, || latch.park())
+    }
+
+    /// Waits once, with `park`, for `find` to give a fork or for `done` to hold.
+    pub(super) fn await_any_fork(
+        &self,
+        deep: bool,
+        done: impl Fn() -> bool,
+        find: impl Fn() -> Option<Fork>,
+        park: impl FnOnce(),
+    ) -> Option<Fork> {
+        let pool = &self.pool;
         let mut fork = None;
         let mut ready = || {
-            latch.is_done() || {
+            done() || {
                 fork = find();
                 fork.is_some()
             }
@@ -220,13 +238,13 @@ impl Worker {
         if deep || !Spin::until(&mut ready) {
             list.enlist(&mut place, Waiter::this_thread());
             if !ready() {
-                latch.park();
+                park();
             }
         }
         pool.hungry.fetch_sub(hunger, Ordering::Relaxed);
         if list.leave(&place) && !deep {
             // The wake-up was for a fork: take it, or see that someone else does.
-            fork = fork.or_else(|| (!latch.is_done()).then(find)?);
+            fork = fork.or_else(|| (!done()).then(find)?);
             fence();
             self.pass_on_work();
         }

@@ -3,6 +3,7 @@
 //! Each file adds one job to [`Shared`], the pool's state, or to [`Worker`], one thread's.
 
 mod admission;
+mod consumers;
 pub(crate) mod context;
 mod ending;
 mod events;
@@ -30,6 +31,7 @@ mod worker;
 
 pub use admission::RejectReason;
 pub(crate) use admission::{Permit, Refusal};
+pub(crate) use consumers::{Standing, WideFork, help_until};
 pub(crate) use events::in_current_span;
 pub(crate) use forks::Reach;
 pub use hiring::WorkerThread;

@@ -62,7 +62,7 @@ impl Worker {
     /// Whether the searchers that are awake are few enough to spin without starving other threads.
     pub(super) fn may_spin(&self) -> bool {
         let pool = &*self.pool;
-        pool.idle.searchers() <= pool.most_spinners + pool.nappers.load(Ordering::Relaxed)
+        pool.idle.searchers() <= pool.cpus / 2 + pool.nappers.load(Ordering::Relaxed)
     }
 
     /// In a long run of tasks, lets the submitter get well ahead. Following close behind it would

@@ -167,7 +167,7 @@ impl Worker {
     pub(super) fn pass_on_work(&self) {
         let pool = &self.pool;
         if pool.has_forks() {
-            self.advertise_fork();
+            self.advertise_fork(pool.reach_of_queue());
         } else if pool.idle.has_any() && pool.has_tasks() {
             pool.idle.alert();
         }

@@ -19,7 +19,7 @@ const MOST_STRIPES: usize = 64;
 pub(crate) struct Shared {
     pub(crate) id: PoolId,
     pub(super) born: Instant,
-    pub(super) most_spinners: usize,
+    pub(crate) cpus: usize,
     pub(super) hooks: Hooks,
 
     /// The settings whole, and the parts that hot paths read. Both change under the staff lock.
@@ -32,6 +32,8 @@ pub(crate) struct Shared {
     pub(super) gate: Gate,
     pub(super) tasks: Lane<Entry>,
     pub(super) forks: Lane<Fork>,
+    /// How many of the forks in the shared queue may grow the pool to its maximum.
+    pub(super) wide_forks: CachePadded<AtomicUsize>,
     pub(super) dead: CachePadded<DeadEntries>,
 
     pub(super) idle: CachePadded<Idle>,
@@ -67,7 +69,7 @@ impl Shared {
         let pool = Arc::new(Self {
             id: PoolId::next(),
             born: Instant::now(),
-            most_spinners: cpus / 2,
+            cpus,
             hooks,
             limits: Limits::new(&config),
             config: Mutex::new(config),
@@ -76,6 +78,7 @@ impl Shared {
             gate: Gate::new(stripes),
             tasks: Lane::new(),
             forks: Lane::new(),
+            wide_forks: CachePadded::default(),
             dead: CachePadded::new(DeadEntries::new()),
             idle: CachePadded::default(),
             naps: CachePadded::default(),

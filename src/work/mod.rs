@@ -12,6 +12,7 @@ mod latch;
 mod outcome;
 mod pair;
 mod recycle;
+mod slots;
 pub(crate) mod unwind;
 mod waiter;
 
@@ -21,4 +22,5 @@ pub(crate) use fork::{Credits, Fork};
 pub(crate) use frame::Frame;
 pub(crate) use latch::Latch;
 pub use outcome::{Panic, TaskError};
+pub(crate) use slots::{Row, Tray};
 pub(crate) use waiter::Waiter;

@@ -12,6 +12,7 @@ mod jdk;
 mod keep_alive;
 mod layouts;
 mod lifecycle;
+mod maps;
 mod order;
 mod panics;
 mod policies;

@@ -1,0 +1,167 @@
+//! What a map's consumer and runners share.
+//!
+//! Workers come to a map by its *ticket*, a fork that does one run. There is at most one, and there
+//! is one whenever an item is untaken: its holder passes it on before it starts, or gives it up in
+//! the word that counts the items, where the consumer cannot miss that.
+
+use std::time::Duration;
+
+use super::bell::Bell;
+use super::board::{Board, Run};
+use crate::sync::{
+    AtomicBool, AtomicU64, CachePadded, Instant, MODELLED, Mutex, Ordering, Spin, fence,
+    fence_after_rmw,
+};
+use crate::work::Row;
+
+/// Items or pulls that take this long are slow. Items count as slow until they show otherwise.
+pub(super) const SLOW: Duration = Duration::from_micros(100);
+/// Long enough to make a ticket's trip through the scheduler negligible.
+const RUN_TIME: Duration = Duration::from_micros(60);
+const LONGEST_RUN: u64 = if MODELLED { 3 } else { 2048 };
+/// How often, and for how many pauses, a runner lets the consumer add to a short run.
+const LINGER_ROUNDS: usize = if MODELLED { 1 } else { 8 };
+const LINGER_PAUSES: u32 = 64;
+
+const TICKET: u64 = 1;
+const ITEM: u64 = 2;
+
+pub(super) struct Job<T, R> {
+    /// The items put in so far, and whether the ticket is out.
+    supply: CachePadded<AtomicU64>,
+    board: CachePadded<Mutex<Board<T, R>>>,
+    /// What an item takes lately. It rises at once and falls by halves.
+    item_nanos: CachePadded<AtomicU64>,
+    pub(super) bell: Bell,
+    stopped: AtomicBool,
+}
+
+impl<T, R> Job<T, R> {
+    pub(super) fn new() -> Self {
+        let first_guess = if MODELLED { RUN_TIME / 2 } else { SLOW };
+        Self {
+            supply: CachePadded::default(),
+            board: CachePadded::default(),
+            item_nanos: CachePadded::new(AtomicU64::new(first_guess.as_nanos() as u64)),
+            bell: Bell::new(),
+            stopped: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn add_row(&self, row: Row<T, R>, base: u64) {
+        self.board.lock().add_row(row, base);
+    }
+
+    /// Offers one more item to runners. Returns `false` if the ticket is not out.
+    #[inline]
+    pub(super) fn announce_item(&self) -> bool {
+        // Release: pairs with `pulled`.
+        self.supply.fetch_add(ITEM, Ordering::Release) & TICKET != 0
+    }
+
+    fn pulled(&self) -> u64 {
+        // Acquire: pairs with `announce_item`.
+        self.supply.load(Ordering::Acquire) / ITEM
+    }
+
+    /// Returns `true` if the caller has to post the ticket.
+    pub(super) fn issue_ticket(&self) -> bool {
+        self.supply.fetch_or(TICKET, Ordering::Relaxed) & TICKET == 0
+    }
+
+    /// The pool has dropped the ticket for want of a thread.
+    pub(super) fn lose_ticket(&self) {
+        self.supply.fetch_and(!TICKET, Ordering::Relaxed);
+        self.bell.ring();
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        self.board.lock().has_work(self.pulled())
+    }
+
+    /// No item from this number on has been started.
+    pub(super) fn frontier(&self) -> u64 {
+        self.board.lock().frontier()
+    }
+
+    pub(super) fn item_time(&self) -> Duration {
+        Duration::from_nanos(self.item_nanos.load(Ordering::Relaxed))
+    }
+
+    fn grain(&self) -> u64 {
+        (RUN_TIME.as_nanos() as u64 / self.item_nanos.load(Ordering::Relaxed)).clamp(1, LONGEST_RUN)
+    }
+
+    /// Runners finish the items they are in, and start no more.
+    pub(super) fn stop(&self) {
+        self.stopped.store(true, Ordering::Relaxed);
+        let _rows = std::mem::take(&mut *self.board.lock());
+    }
+
+    /// Does one run for the ticket, and before that has `pass_on` post it again if work is left.
+    pub(super) fn redeem(&self, f: &impl Fn(T) -> R, pass_on: impl FnOnce()) {
+        self.linger();
+        let mut board = self.board.lock();
+        let pulled = self.pulled();
+        let run = board.claim(pulled, self.grain() as usize, Instant::now());
+        let (kept, given_up) = (pulled * ITEM + TICKET, pulled * ITEM);
+        let needed = board.has_work(pulled)
+            || (self.supply)
+                .compare_exchange(kept, given_up, Ordering::Relaxed, Ordering::Relaxed)
+                .is_err();
+        drop(board);
+        if needed {
+            pass_on();
+        }
+        run.into_iter().for_each(|run| self.perform(run, f));
+    }
+
+    /// Does one run without the ticket. Returns `false` if there is none to do.
+    pub(super) fn assist(&self, f: &impl Fn(T) -> R) -> bool {
+        let (grain, now) = (self.grain() as usize, Instant::now());
+        let run = self.board.lock().claim(self.pulled(), grain, now);
+        run.map(|run| self.perform(run, f)).is_some()
+    }
+
+    /// Taking cheap items as fast as they come would cost the consumer a ticket for every few.
+    fn linger(&self) {
+        let enough = self.frontier().saturating_add(self.grain());
+        let mut pulled = self.pulled();
+        for _ in 0..LINGER_ROUNDS {
+            if pulled >= enough {
+                return;
+            }
+            Spin::delay(LINGER_PAUSES);
+            if std::mem::replace(&mut pulled, self.pulled()) == pulled {
+                return;
+            }
+        }
+    }
+
+    fn perform(&self, run: Run<T, R>, f: &impl Fn(T) -> R) {
+        let (start, first) = (Instant::now(), run.span.start);
+        let mut at = first;
+        // Taking an item is the fence after the one before it.
+        let ring_and_run = |at: usize, item| {
+            fence_after_rmw();
+            if at > first {
+                self.bell.ring_for(run.base + at as u64 - 1);
+            }
+            f(item)
+        };
+        while at < run.span.end
+            && !self.stopped.load(Ordering::Relaxed)
+            && run.row.run(at, |item| ring_and_run(at, item))
+        {
+            at += 1;
+        }
+        if at > first {
+            let spent = Instant::now().saturating_duration_since(start);
+            let each = spent.as_nanos() as u64 / (at - first) as u64;
+            let floor = self.item_nanos.load(Ordering::Relaxed).div_ceil(2);
+            self.item_nanos.store(each.max(floor), Ordering::Relaxed);
+            fence();
+            self.bell.ring_for(run.base + at as u64 - 1);
+        }
+    }
+}
