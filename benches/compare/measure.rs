@@ -8,7 +8,7 @@ use crate::{
     sample::{Load, Runner, Sample},
     target::{Target, Verdict},
     usage,
-    workloads::{TaskWork, Workload, fan_out, forks, join_tree, memory, tasks},
+    workloads::{TaskWork, Workload, fan_out, forks, hash_tree, join_tree, maps, memory, tasks},
 };
 
 /// Everything measured in one row.
@@ -26,11 +26,16 @@ pub struct Entry {
 
 /// Returns `None` if the options leave nobody to run this row.
 pub fn run_row(row: &'static Row, options: &Options, jdk: Option<&Jdk>) -> Option<Outcome> {
-    let load = load_for(row, row.variation, options);
+    let mut load = load_for(row, row.variation, options);
     let chosen = |who: &&Contender| options.contenders.contains(who);
     let contenders: Vec<_> = row.contenders.iter().filter(chosen).collect();
     if contenders.is_empty() {
         return None;
+    }
+    let tree = matches!(row.workload, Workload::HashTree)
+        .then(|| hash_tree::Tree::open(options.tree.as_deref(), load.operations));
+    if let Some(tree) = &tree {
+        load.operations = tree.files;
     }
 
     let prepare = |who: Contender| -> Option<Runner> {
@@ -47,6 +52,8 @@ pub fn run_row(row: &'static Row, options: &Options, jdk: Option<&Jdk>) -> Optio
             Workload::FanOut => fan_out::runner(who, load),
             Workload::JoinTree => join_tree::runner(who, load),
             Workload::Forks(work) => forks::runner(who, work, load),
+            Workload::Map { item_nanos } => maps::runner(who, item_nanos, load),
+            Workload::HashTree => hash_tree::runner(who, tree.clone()?, load)?,
             Workload::Memory => memory::runner(load),
         })
     };

@@ -77,6 +77,17 @@ const QUICKSORT: Row = Row {
     aim: &[Times(1.1, "rayon")],
 };
 
+const MAP: Row = Row {
+    name: "map-800ns",
+    about: "ordered map over items of about 0.8 us",
+    workload: Workload::Map { item_nanos: 800 },
+    operations: 125_000,
+    variation: Variation::Plain,
+    contenders: &[Millpond, ParIter, ParBridge, Serial],
+    reach: &[Times(0.9, "par_iter")],
+    aim: &[Times(1.0, "par_iter")],
+};
+
 const BURST: Row = Row {
     name: "burst",
     about: "tasks that sleep 5 ms, on a pool that has grown to 64 threads",
@@ -161,6 +172,22 @@ pub static ROWS: &[Row] = &[
         operations: 8,
         ..QUICKSORT
     },
+    Row {
+        name: "map-25ns",
+        about: "ordered map over items of about 25 ns",
+        workload: Workload::Map { item_nanos: 25 },
+        operations: 3_000_000,
+        reach: &[Times(1.5, "par_bridge")],
+        ..MAP
+    },
+    MAP,
+    Row {
+        name: "map-16us",
+        about: "ordered map over items of about 16 us",
+        workload: Workload::Map { item_nanos: 16_000 },
+        operations: 6_000,
+        ..MAP
+    },
     BURST,
     Row {
         name: "burst-cold",
@@ -180,6 +207,16 @@ pub static ROWS: &[Row] = &[
         ],
         reach: &[Times(3.0, "rayon")],
         aim: &[Times(1.0, "tokio")],
+    },
+    Row {
+        name: "hash-tree",
+        about: "walk a tree of files and take the SHA-256 of each",
+        workload: Workload::HashTree,
+        operations: 4_000,
+        variation: Variation::Plain,
+        contenders: &[Millpond, ParIter, ParBridge, Xargs, Serial],
+        reach: &[Times(0.95, "rayon"), Times(1.0, "xargs")],
+        aim: &[Times(1.0, "peers")],
     },
     Row {
         name: "scale-64-workers",

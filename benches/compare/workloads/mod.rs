@@ -2,7 +2,9 @@
 
 pub mod fan_out;
 pub mod forks;
+pub mod hash_tree;
 pub mod join_tree;
+pub mod maps;
 pub mod memory;
 mod pools;
 mod spin;
@@ -14,6 +16,8 @@ pub enum Workload {
     FanOut,
     JoinTree,
     Forks(ForkWork),
+    Map { item_nanos: u64 },
+    HashTree,
     Memory,
 }
 
