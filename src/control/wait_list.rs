@@ -53,6 +53,13 @@ impl WaitList {
         fence();
     }
 
+    /// Whether the waiter has enlisted and not been woken since.
+    pub(crate) fn holds(&self, place: &Place) -> bool {
+        place
+            .0
+            .is_some_and(|number| self.line.lock().waiters.contains_key(&number))
+    }
+
     /// Returns `true` if the waiter has been woken since it last enlisted.
     pub(crate) fn leave(&self, place: &Place) -> bool {
         place

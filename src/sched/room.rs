@@ -29,15 +29,17 @@ impl<'a> Turn<'a> {
     }
 
     /// Tries for a permit. If the pool is full, `waiter` will be woken when it may not be.
-    fn try_or_enlist(
-        &mut self,
-        waiter: impl FnOnce() -> Waiter,
-    ) -> Poll<Result<Permit, RejectReason>> {
+    fn try_or_enlist(&mut self, waiter: impl Fn() -> Waiter) -> Poll<Result<Permit, RejectReason>> {
         if let ready @ Poll::Ready(_) = self.pool.try_admit() {
             return ready;
         }
         self.pool.room.enlist(&mut self.place, waiter());
-        self.pool.try_admit()
+        let decision = self.pool.try_admit();
+        // Trying can park, for a thread's start, and so use up a wake-up that came meanwhile.
+        if decision.is_pending() && !self.pool.room.holds(&self.place) {
+            waiter().wake();
+        }
+        decision
     }
 }
 

@@ -1,10 +1,11 @@
 //! A thread that cannot be started costs no task.
 
 use std::io;
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use millpond::{Growth, RejectReason, Rejection, WorkerThread};
+use millpond::{Growth, Pool, RejectReason, Rejection, TaskHandle, WorkerThread};
 
 use crate::support::*;
 
@@ -256,5 +257,42 @@ fn a_thread_that_gives_up_after_a_successful_start_strands_no_task() {
         setup.open();
         assert_eq!(handles.map(|handle| handle.join().unwrap()), [1, 2, 3]);
         pool.close();
+    });
+}
+
+#[test]
+fn a_factory_that_parks_does_not_cost_a_blocked_submitter_its_wake_up() {
+    watched(|| {
+        let waits: [fn(&Pool) -> bool; 3] = [
+            |pool| pool.execute(|| ()).is_ok(),
+            |pool| pool.submit_timeout(HOUR, || ()).is_ok(),
+            |pool| pool.invoke_all([|| ()], None)[0].is_ok(),
+        ];
+        for wait in waits {
+            // While this holds the queued task, each start frees its place and fills it again.
+            let queued = Arc::new(Mutex::new(None::<(Pool, TaskHandle<()>)>));
+            let spawner = Spawner::working();
+            let spawn = spawner.factory();
+            let pool = sized(1, 2, 1)
+                .rejection(Rejection::Block)
+                .thread_factory(with!(queued => move |worker| {
+                    if let Some((pool, handle)) = &mut *queued.lock().unwrap() {
+                        handle.cancel();
+                        *handle = pool.try_submit(|| ()).unwrap();
+                        thread::park_timeout(Duration::from_millis(1));
+                    }
+                    spawn(worker)
+                }))
+                .build()
+                .unwrap();
+            let gate = occupy(&pool, 1);
+            spawner.set_failing(true);
+            let handle = pool.submit(|| ()).unwrap();
+            *queued.lock().unwrap() = Some((pool.clone(), handle));
+            let submitter = blocked(&pool, wait);
+            queued.lock().unwrap().take();
+            gate.open();
+            assert!(submitter.join().unwrap());
+        }
     });
 }
