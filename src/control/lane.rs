@@ -106,7 +106,10 @@ impl<T> Lane<T> {
     }
 
     pub(crate) fn pop(&self) -> Option<T> {
-        self.pop_front().or_else(|| self.pop_injector())
+        // The front again last, because `pick` may have just emptied the injector into it.
+        (self.pop_front())
+            .or_else(|| self.pop_injector())
+            .or_else(|| self.pop_front())
     }
 
     /// What the injector holds now, oldest first. Later pushes do not prolong it.
