@@ -2,18 +2,23 @@
 
 use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::context;
 use super::forks::Reach;
 use super::shared::Shared;
 use super::worker::{Worker, stack_position};
 use crate::control::Place;
-use crate::sync::{Ordering, Spin, fence};
+use crate::sync::{Deadline, Ordering, Spin, fence};
 use crate::work::unwind::{self, Payload};
 use crate::work::{Credits, Fork, Latch, Waiter};
 
 /// A worker keeps at least this many forks where thieves can find them.
 const FORKS_ON_OFFER: usize = 3;
+
+/// How often a deep waiter looks at the others' deques. A push there does not wake it, since it
+/// could run few of them.
+const DEEP_RECHECK: Duration = Duration::from_millis(10);
 
 /// Calls `a`, then `b` even if `a` panics.
 #[inline]
@@ -84,7 +89,7 @@ impl Shared {
             None => {
                 while !latch.is_done() {
                     if !self.run_stranded_fork(latch) && !Spin::until(|| latch.is_done()) {
-                        latch.park();
+                        latch.park(Deadline::NEVER);
                     }
                 }
             }
@@ -161,7 +166,7 @@ impl Worker {
         context::at_home(|| {
             while !self.credits.complete(latch) {
                 let own = if deep {
-                    self.pop_fork_serving(latch)
+                    self.first_serving(latch, || self.forks.pop())
                 } else {
                     self.forks.pop()
                 };
@@ -178,11 +183,11 @@ impl Worker {
         self.credits.flush();
     }
 
-    /// Leaves the forks above it in the deque to others.
+    /// Takes forks until one serves `latch`, and moves the others to the shared queue.
     #[cold]
-    fn pop_fork_serving(&self, latch: &Latch) -> Option<Fork> {
+    fn first_serving(&self, latch: &Latch, take: impl Fn() -> Option<Fork>) -> Option<Fork> {
         loop {
-            let fork = self.forks.pop()?;
+            let fork = take()?;
             if fork.serves(latch) {
                 return Some(fork);
             }
@@ -199,13 +204,17 @@ impl Worker {
         if !Arc::ptr_eq(host, pool) && host.run_stranded_fork(latch) {
             return None;
         }
-        let find = || match deep {
-            true => pool
-                .forks
-                .pick(|fork| fork.serves(latch) || fork.answer_plea()),
-            false => self.find_fork(),
-        };
-        self.await_any_fork(deep, || latch.is_done(), find, || latch.park())
+        let done = || latch.is_done();
+        if !deep {
+            let park = || latch.park(Deadline::NEVER);
+            return self.await_any_fork(false, done, || self.find_fork(), park);
+        }
+        let find = || (pool.forks).pick(|fork| fork.serves(latch) || fork.answer_plea());
+        let park = || latch.park(Deadline::after(DEEP_RECHECK));
+        // What this wait needs may lie on the deque of a worker that is blocked.
+        let steal = || (!done()).then(|| self.steal(|peer| &peer.forks))?;
+        self.await_any_fork(true, done, find, park)
+            .or_else(|| self.first_serving(latch, steal))
     }
 
     /// Waits once, with `park`, for `find` to give a fork or for `done` to hold.

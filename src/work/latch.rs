@@ -9,7 +9,7 @@
 use super::frame::Frame;
 use super::unwind::AbortOnUnwind;
 use crate::sync::thread::{self, Thread};
-use crate::sync::{AtomicBool, AtomicUsize, Ordering};
+use crate::sync::{AtomicBool, AtomicUsize, Deadline, Ordering};
 
 const SLEEPY: usize = 1;
 const SHARE: usize = 2;
@@ -77,10 +77,10 @@ impl Latch {
         }
     }
 
-    /// Parks the owner, unless the latch is done. May return early.
-    pub(crate) fn park(&self) {
+    /// Parks the owner until the latch is done or `deadline` passes. May return early.
+    pub(crate) fn park(&self, deadline: Deadline) {
         if self.word.fetch_or(SLEEPY, Ordering::Relaxed) >= SHARE {
-            thread::park();
+            deadline.park();
         }
     }
 

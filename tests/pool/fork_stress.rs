@@ -202,15 +202,16 @@ fn many_forks_crossing_between_small_stacks_all_finish() {
     });
 }
 
+#[inline(never)]
+fn halfway_down_the_stack(f: impl FnOnce() -> usize) -> usize {
+    let ballast = [0_u8; SMALL_STACK / 2];
+    black_box(&ballast);
+    f() + usize::from(black_box(&ballast)[0])
+}
+
 #[test]
 fn two_workers_deep_in_their_stacks_can_wait_for_each_others_pool() {
     watched(|| {
-        #[inline(never)]
-        fn halfway_down_the_stack(f: impl FnOnce() -> usize) -> usize {
-            let ballast = [0_u8; SMALL_STACK / 2];
-            black_box(&ballast);
-            f() + usize::from(black_box(&ballast)[0])
-        }
         let [a, b] = [(); 2].map(|()| sized(1, 1, 0).stack_size(SMALL_STACK).build().unwrap());
         let meeting = Barrier::new(2);
         let cross = |near: &Pool, far: &Pool| {
@@ -225,5 +226,27 @@ fn two_workers_deep_in_their_stacks_can_wait_for_each_others_pool() {
             threads.spawn(|| assert_eq!(cross(&a, &b), 7));
             assert_eq!(cross(&b, &a), 7);
         });
+    });
+}
+
+#[test]
+fn a_deep_waiter_takes_the_fork_it_needs_from_a_blocked_worker() {
+    watched(|| {
+        let pool = sized(2, 2, 0).stack_size(SMALL_STACK).build().unwrap();
+        let (stolen, inner_ran) = (Gate::new(), Gate::new());
+        pool.install(|| {
+            halfway_down_the_stack(|| {
+                millpond::scope(|s| {
+                    s.spawn(|s| {
+                        stolen.open();
+                        s.spawn(|_| inner_ran.open());
+                        inner_ran.wait();
+                    });
+                    stolen.wait();
+                });
+                0
+            })
+        });
+        assert_eq!(inner_ran.arrivals(), 1);
     });
 }
