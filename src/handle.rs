@@ -6,7 +6,6 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::control::RunState;
 use crate::sched::{PoolId, context};
 use crate::sync::{Deadline, Spin};
 use crate::task::cancel_loose;
@@ -137,9 +136,10 @@ impl<T> fmt::Debug for TaskHandle<T> {
 }
 
 /// Whether the current task should stop early: its handle has been cancelled, the `invoke_all` or
-/// `invoke_any` that it is part of no longer wants it, or its pool is in [`RunState::Stop`].
+/// `invoke_any` that it is part of no longer wants it, or its pool has been stopped by
+/// [`shutdown_now`](crate::Pool::shutdown_now).
 ///
-/// A task's forks get the same answer. Outside a pool it is `false`.
+/// A task's forks on the same pool get the same answer. Outside a pool it is `false`.
 ///
 /// ```
 /// let pool = millpond::Pool::builder().build()?;
@@ -154,5 +154,6 @@ impl<T> fmt::Debug for TaskHandle<T> {
 /// ```
 pub fn is_cancelled() -> bool {
     Frame::is_cancelled()
-        || context::with_pool(|pool| pool.is_some_and(|pool| pool.state() == RunState::Stop))
+        || context::with_pool(|pool| pool.is_some_and(|pool| pool.is_stopped()))
+        || context::with_worker(|worker| worker.is_some_and(|worker| worker.pool().is_stopped()))
 }

@@ -7,12 +7,18 @@ use super::context;
 use super::shared::Shared;
 use super::tally::Count;
 use crate::control::RunState;
-use crate::sync::{Deadline, fence};
+use crate::sync::{Deadline, Ordering, fence};
 use crate::work::Entry;
 
 impl Shared {
     pub(crate) fn state(&self) -> RunState {
         self.ctl.state()
+    }
+
+    /// Whether the pool is in `Stop` or has been. Work that runs on its callers can outlast that.
+    pub(crate) fn is_stopped(&self) -> bool {
+        // Relaxed: set under the staff lock, which the state cannot leave `Stop` without.
+        self.state() == RunState::Stop || self.was_stopped.load(Ordering::Relaxed)
     }
 
     pub(crate) fn shutdown(&self) {
@@ -26,6 +32,7 @@ impl Shared {
     pub(crate) fn shutdown_now(&self) -> Vec<Entry> {
         let staff = self.staff.lock();
         self.close_gate(RunState::Stop);
+        self.was_stopped.store(true, Ordering::Relaxed);
         let mut tasks: Vec<_> = self.tasks.edit_front(|front| {
             front.extend(self.drain_behind_front(&staff));
             front.drain(..).collect()

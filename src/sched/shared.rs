@@ -11,7 +11,7 @@ use super::sifting::DeadEntries;
 use super::tally::Counts;
 use crate::config::{Config, usable_cpus};
 use crate::control::{Ctl, Gate, Idle, Lane, WaitList};
-use crate::sync::{AtomicUsize, CachePadded, Instant, Mutex, Snapshot};
+use crate::sync::{AtomicBool, AtomicUsize, CachePadded, Instant, Mutex, Snapshot};
 use crate::work::{Entry, Fork};
 
 const MOST_STRIPES: usize = 64;
@@ -29,6 +29,8 @@ pub(crate) struct Shared {
     pub(super) editing: Mutex<()>,
 
     pub(super) ctl: Ctl,
+    /// Whether the pool has been in `Stop`, which later states do not tell.
+    pub(super) was_stopped: AtomicBool,
     pub(super) gate: Gate,
     pub(super) tasks: Lane<Entry>,
     pub(super) forks: Lane<Fork>,
@@ -75,6 +77,7 @@ impl Shared {
             config: Mutex::new(config),
             editing: Mutex::default(),
             ctl: Ctl::new(),
+            was_stopped: AtomicBool::new(false),
             gate: Gate::new(stripes),
             tasks: Lane::new(),
             forks: Lane::new(),

@@ -281,6 +281,43 @@ fn running_tasks_are_cancelled_by_shutdown_now_but_not_by_shutdown() {
 }
 
 #[test]
+fn a_task_on_its_submitter_still_sees_shutdown_now_once_the_workers_have_left() {
+    watched(|| {
+        for stop in [false, true] {
+            let pool = sized(1, 1, 0)
+                .rejection(Rejection::CallerRuns)
+                .build()
+                .unwrap();
+            let (worker, caller) = (occupy(&pool, 1), Gate::new());
+            let task = reports_cancellation(&caller);
+            let submitter = thread::spawn(with!(pool => move || pool.submit(task).unwrap().join()));
+            caller.await_arrivals(1);
+            if stop {
+                pool.shutdown_now();
+            }
+            pool.shutdown();
+            worker.open();
+            assert!(pool.await_termination(PATIENCE));
+            caller.open();
+            assert_eq!(submitter.join().unwrap().unwrap(), stop);
+        }
+    });
+}
+
+#[test]
+fn a_task_sees_shutdown_now_inside_a_scope_of_another_pool() {
+    watched(|| {
+        let (own, other, gate) = (pool(1, 1, 0), pool(1, 1, 0), Gate::new());
+        let report = reports_cancellation(&gate);
+        let task = own.submit(move || other.scope(|_| report())).unwrap();
+        gate.await_arrivals(1);
+        own.shutdown_now();
+        gate.open();
+        assert!(task.join().unwrap());
+    });
+}
+
+#[test]
 fn cancel_racing_a_worker_tells_the_truth() {
     watched(|| {
         let pool = pool(2, 2, 2);
