@@ -109,7 +109,8 @@ impl Pool {
     }
 
     /// Waits up to `timeout` for the pool to terminate after a shutdown. Returns `true` once every
-    /// worker thread has exited, thread-local destructors included.
+    /// worker thread has exited, thread-local destructors included. The first call to find the pool
+    /// terminated gives its threads at least 50 ms for that.
     ///
     /// On one of the pool's own workers it returns `false` at once.
     pub fn await_termination(&self, timeout: Duration) -> bool {

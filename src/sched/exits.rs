@@ -2,13 +2,17 @@
 //!
 //! Each leaving worker joins those that left before it, so only the latest needs remembering.
 
-use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
+use std::{io, mem};
 
 use crate::control::WaitList;
 use crate::sync::thread::{self, JoinHandle};
 use crate::sync::{Deadline, Mutex, fence};
 use crate::work::unwind;
+
+/// The least time that a new reaper is given, so that it can find threads that are long gone.
+const REAPER_GRACE: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub(super) struct Exits {
@@ -53,9 +57,11 @@ impl Exits {
     ///
     /// A join has no timeout and a thread-local destructor can take any time, so a wait with a
     /// deadline leaves the joining to a short-lived thread.
-    pub(super) fn wait(self: &Arc<Self>, deadline: Deadline) -> bool {
-        if deadline.is_never() || !self.start_reaper() {
-            self.reap();
+    pub(super) fn wait(self: &Arc<Self>, mut deadline: Deadline) -> bool {
+        match (!deadline.is_never()).then(|| self.start_reaper()) {
+            None | Some(Err(_)) => self.reap(),
+            Some(Ok(true)) => deadline = deadline.or_later(Deadline::after(REAPER_GRACE)),
+            Some(Ok(false)) => {}
         }
         let all_joined = || {
             let threads = self.threads.lock();
@@ -69,16 +75,16 @@ impl Exits {
         true
     }
 
-    /// Returns `false` if one is needed and cannot be started.
-    fn start_reaper(self: &Arc<Self>) -> bool {
+    /// Returns `false` if no new one is needed.
+    fn start_reaper(self: &Arc<Self>) -> io::Result<bool> {
         let mut threads = self.threads.lock();
         if threads.unjoined.0.is_empty() || threads.reaper.is_some() {
-            return true;
+            return Ok(false);
         }
         let exits = self.clone();
         let builder = thread::Builder::new().name("millpond-reaper".into());
-        threads.reaper = builder.spawn(move || exits.reap()).ok();
-        threads.reaper.is_some()
+        threads.reaper = Some(builder.spawn(move || exits.reap())?);
+        Ok(true)
     }
 
     fn reap(&self) {

@@ -308,6 +308,21 @@ fn await_termination_runs_out_on_a_running_pool() {
 }
 
 #[test]
+fn await_termination_with_no_time_to_wait_finds_threads_that_are_long_gone() {
+    watched(|| {
+        let first_answer = || {
+            let pool = sized(2, 2, 0).prestart(true).build().unwrap();
+            pool.shutdown();
+            eventually(|| pool.state() == RunState::Terminated);
+            thread::sleep(BRIEF);
+            pool.await_termination(Duration::ZERO)
+        };
+        // A busy machine can hold up any one thread's exit.
+        assert!((0..20).filter(|_| first_answer()).count() > 10);
+    });
+}
+
+#[test]
 fn await_termination_waits_for_thread_local_destructors() {
     watched(|| {
         for retires_first in [false, true] {
