@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
+use crate::control::RunState;
 use crate::handle::TaskHandle;
 use crate::pool::Pool;
 use crate::sched::{RejectReason, context};
@@ -16,6 +17,10 @@ use crate::work::{Frame, TaskError};
 
 /// How often a calling worker checks that the free workers it leaves its tasks to are still free.
 const RECHECK: Duration = Duration::from_millis(1);
+
+/// How long it leaves its tasks to them. A worker that counts as free can be held up in a hook, a
+/// destructor or a waker, which may be waiting for the caller.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 const NO_WINNER: usize = usize::MAX;
 
@@ -85,7 +90,8 @@ impl Pool {
     }
 
     /// Runs the tasks until one returns without a panic, and returns its result. The others are
-    /// cancelled and not waited for; those not yet taken from `tasks` stay there.
+    /// cancelled and not waited for; those not yet taken from `tasks` stay there. A task that
+    /// returns an `Err` has returned, and so can be the first.
     ///
     /// Room, the deadline and calls from a worker are as for [`invoke_all`](Self::invoke_all).
     ///
@@ -257,10 +263,12 @@ impl<'a, T: Send + 'static> Group<'a, T> {
 
     /// Waits until every member has ended, or the call is over.
     fn wait(&mut self) {
-        let pool = self.pool.shared();
+        let (pool, patience) = (self.pool.shared(), Deadline::after(PATIENCE));
         while let Some(queued) = self.next_to_run_here() {
             // A task run here holds up the caller, so a free worker is the better place for it.
-            if pool.has_workers_for_queue() {
+            // After `shutdown_now` the task is no longer where one would find it.
+            let will_be_taken = pool.state() < RunState::Stop && pool.has_workers_for_queue();
+            if will_be_taken && !patience.has_passed() {
                 queued.wait_timeout(RECHECK);
             } else {
                 queued.run_if_on_worker();

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use millpond::{InvokeError, RejectReason, TaskError, is_cancelled};
+use millpond::{InvokeError, RejectReason, Rejection, TaskError, is_cancelled};
 
 use crate::support::*;
 
@@ -335,5 +335,92 @@ fn the_error_converts_to_anyhow_and_says_what_happened() {
         let error = pool(1, 1, 1).invoke_any([panicking()], None).unwrap_err();
         let text = anyhow::Error::from(error).to_string();
         assert_eq!(text, "the task panicked: boom");
+    });
+}
+
+#[test]
+fn a_calling_worker_does_not_wait_for_tasks_that_shutdown_now_took() {
+    watched(|| {
+        let (pool, gate) = (pool(1, 1, 4), Gate::new());
+        let pause = with!(gate => std::iter::from_fn(move || {
+            gate.wait();
+            None
+        }));
+        let tasks = [is_cancelled].into_iter().chain(pause);
+        let caller = pool.submit(with!(pool => move || pool.invoke_all(tasks, None)));
+        gate.await_arrivals(1);
+        let kept = pool.shutdown_now();
+        gate.open();
+        assert!(matches!(caller.unwrap().join().unwrap()[..], [Ok(true)]));
+        assert!(pool.await_termination(PATIENCE));
+        assert_eq!(kept.len(), 1);
+    });
+}
+
+#[test]
+fn a_calling_worker_does_not_wait_for_ever_for_one_that_only_counts_as_free() {
+    watched(|| {
+        let (gate, started) = (Gate::new(), Counter::new());
+        let hold_the_second = with!(gate => move || {
+            if started.bump() == 2 {
+                gate.wait();
+            }
+        });
+        let pool = sized(2, 2, 4)
+            .prestart(true)
+            .on_thread_start(hold_the_second);
+        let pool = pool.build().unwrap();
+        gate.await_arrivals(1);
+        let outcome = in_task(&pool, |pool| pool.invoke_any([returning(7)], None));
+        assert_eq!(outcome.unwrap(), 7);
+        gate.open();
+    });
+}
+
+#[test]
+fn a_task_that_another_submitter_evicts_is_reported_as_discarded() {
+    watched(|| {
+        let pool = sized(1, 1, 2).rejection(Rejection::DiscardOldest);
+        let pool = pool.build().unwrap();
+        let gate = occupy(&pool, 1);
+        let caller = blocked(&pool, |pool| pool.invoke_all((0..2).map(returning), None));
+        eventually(|| pool.stats().queued == 2);
+        pool.execute(|| ()).unwrap();
+        gate.open();
+        assert!(matches!(
+            caller.join().unwrap()[..],
+            [Err(InvokeError::Task(TaskError::Discarded)), Ok(1)]
+        ));
+    });
+}
+
+#[test]
+fn calls_that_race_each_other_and_shutdown_drop_every_task_once() {
+    watched(|| {
+        for (round, policy) in POLICIES.into_iter().cycle().take(60).enumerate() {
+            let pool = sized(1, 1 + round % 3, 2).rejection(policy);
+            let (pool, probe) = (pool.build().unwrap(), Probe::new());
+            let call = with!(pool, probe => move || {
+                let tasks = || [(); 4].map(|()| probe.task());
+                let ran = pool.invoke_all(tasks(), None).iter().flatten().count();
+                let soon = Instant::now() + BRIEF / 100;
+                ran + usize::from(pool.invoke_any(tasks(), Some(soon)).is_ok())
+            });
+            let inside = pool.submit(call.clone()).unwrap();
+            let outside = std::thread::spawn(call);
+            while probe.runs_and_drops().1 < round % 8 {
+                std::thread::yield_now();
+            }
+            match round % 2 {
+                0 => pool.shutdown(),
+                _ => drop(pool.shutdown_now()),
+            }
+            let results = [inside.join().ok(), Some(outside.join().unwrap())];
+            assert!(pool.await_termination(PATIENCE));
+            let (runs, drops) = probe.runs_and_drops();
+            assert_eq!(drops, 8 * results.iter().flatten().count());
+            assert!(runs >= results.iter().flatten().sum());
+            assert_eq!(stats_at_rest(&pool).panicked, 0);
+        }
     });
 }
