@@ -32,6 +32,9 @@ impl Pool {
     /// Busy workers are not waited for: with none to lend, the caller alone is the rayon pool. On a
     /// thread that is already in a rayon pool, `f` is called directly.
     ///
+    /// A task or fork that `f` hands to the pool may run on a worker that is not lent. If it uses
+    /// rayon, it needs a `with_rayon` of its own.
+    ///
     /// # Panics
     ///
     /// A panic of `f` resumes here. That of a `rayon::spawn` job goes to

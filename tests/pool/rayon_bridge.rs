@@ -286,3 +286,60 @@ fn calls_that_race_tasks_resizing_and_shutdown_all_finish() {
         }
     });
 }
+
+#[test]
+fn rayons_global_pool_is_never_started() {
+    watched(|| {
+        let pool = pool(2, 2, 0);
+        pool.with_rayon(|| pool.with_rayon(sum_and_sort));
+        in_task(&pool, |pool| pool.with_rayon(sum_and_sort));
+        pool.close();
+        pool.with_rayon(sum_and_sort);
+        let global = rayon::ThreadPoolBuilder::new().num_threads(1);
+        global.build_global().expect("it has not been started");
+    });
+}
+
+#[test]
+fn a_panic_on_the_caller_alone_resumes_and_leaves_it_outside_rayon() {
+    watched(|| {
+        let pool = pool(1, 1, 0);
+        pool.close();
+        let job = || (0..100).into_par_iter().for_each(|_| boom());
+        assert_eq!(panic_message(|| pool.with_rayon(job)), "boom");
+        assert_eq!(rayon::current_thread_index(), None);
+        pool.with_rayon(sum_and_sort);
+    });
+}
+
+#[test]
+fn workers_that_are_just_starting_or_looking_for_forks_are_not_missed() {
+    watched(|| {
+        for _ in 0..200 {
+            let pool = pool(3, 3, 0);
+            assert_eq!([width(&pool), width(&pool)], [3, 3]);
+        }
+    });
+}
+
+#[test]
+fn a_worker_held_up_in_its_start_hook_is_not_waited_for_for_ever() {
+    watched(|| {
+        let gate = Gate::new();
+        let pool = sized(1, 1, 0).on_thread_start(gate.task()).build().unwrap();
+        assert_eq!(pool.with_rayon(thread_id), thread_id());
+        gate.open();
+    });
+}
+
+#[test]
+fn a_worker_whose_thread_is_already_in_rayon_is_not_lent() {
+    watched(|| {
+        let host = rayon::ThreadPoolBuilder::new().num_threads(1);
+        let host = std::sync::Arc::new(host.build().unwrap());
+        let pool = sized(1, 1, 0).thread_factory(move |worker| {
+            thread::Builder::new().spawn(with!(host => move || host.install(|| worker.run())))
+        });
+        assert_eq!(pool.build().unwrap().with_rayon(thread_id), thread_id());
+    });
+}
