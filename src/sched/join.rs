@@ -200,7 +200,6 @@ impl Worker {
     fn await_fork(&self, latch: &Latch, host: &Arc<Shared>, deep: bool) -> Option<Fork> {
         let pool = &self.pool;
         self.credits.flush();
-        self.helping.set(true);
         if !Arc::ptr_eq(host, pool) && host.run_stranded_fork(latch) {
             return None;
         }
@@ -226,6 +225,7 @@ impl Worker {
         park: impl FnOnce(),
     ) -> Option<Fork> {
         let pool = &self.pool;
+        self.helping.set(true);
         let mut fork = None;
         let mut ready = || {
             done() || {

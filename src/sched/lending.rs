@@ -69,7 +69,8 @@ impl Shared {
                     break;
                 } else {
                     // A worker that waits for forks was quicker. Let it park and the free one come.
-                    Deadline::after(RECHECK).park();
+                    let pause = Deadline::after(RECHECK);
+                    while pause.park() {}
                 }
             }
             let result = lead(count());

@@ -159,7 +159,7 @@ fn rayon_code_can_use_the_pool_that_lent_it_every_worker() {
                 .into_par_iter()
                 .map(|_| {
                     let (left, right) = pool.join(|| 1, || 2);
-                    left + right + in_task(&pool, |_| 3) + 4
+                    left + right + in_task(&pool, |_| 3) + pool.map(0..4, |n| n).count()
                 })
                 .sum()
         });
@@ -341,5 +341,27 @@ fn a_worker_whose_thread_is_already_in_rayon_is_not_lent() {
             thread::Builder::new().spawn(with!(host => move || host.install(|| worker.run())))
         });
         assert_eq!(pool.build().unwrap().with_rayon(thread_id), thread_id());
+    });
+}
+
+#[test]
+fn a_worker_that_waits_for_a_map_is_not_lent() {
+    watched(|| {
+        let (pool, gate) = (pool(4, 4, 0), Gate::new());
+        let task = with!(pool, gate => move || {
+            let consumer = thread_id();
+            let turns = Counter::new();
+            let item = move |()| match thread_id() != consumer && turns.bump() == 1 {
+                true => gate.wait(),
+                false => gate.await_arrivals(1),
+            };
+            pool.map([(); 2], item).count()
+        });
+        let task = pool.submit(task).unwrap();
+        gate.await_arrivals(1);
+        // One worker is stuck in an item, and one waits for it.
+        (0..50).for_each(|_| assert!(width(&pool) <= 2));
+        gate.open();
+        assert_eq!(task.join().unwrap(), 2);
     });
 }
