@@ -8,7 +8,11 @@ mod deploy;
 mod fork_join;
 mod handle;
 mod invoke;
+#[cfg(doctest)]
+mod manual;
 mod map;
+#[cfg(doctest)]
+mod misuse;
 #[cfg(millpond_models)]
 mod models;
 mod pool;
@@ -40,11 +44,3 @@ pub use crate::scope::Scope;
 pub use crate::stats::{Histogram, Rejections, Stats, Timing};
 pub use crate::task::{Overflow, Rejected, Task};
 pub use crate::work::{Panic, TaskError};
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/configuration.md")]
-struct ConfigurationPage;
-
-#[cfg(all(doctest, feature = "prometheus"))]
-#[doc = include_str!("../docs/operations.md")]
-struct OperationsPage;
