@@ -13,8 +13,9 @@ use crate::{Config, Histogram, Pool, Stats, Timing, UNBOUNDED};
 
 /// A [`prometheus_client`] collector that reads the pools' statistics at each scrape.
 ///
-/// Metrics carry Micrometer's `executor_*` names and a `name` label. Register one collector with
-/// all the pools, because a registry may hold each metric only once. It does not keep them alive.
+/// Metrics are named `executor_*`, as in Micrometer for those it has, with a `name` label. Register
+/// one collector with all the pools, because a registry may hold each metric only once. It does not
+/// keep them alive.
 ///
 /// ```
 /// use millpond::{Pool, PoolCollector};
