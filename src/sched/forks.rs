@@ -6,7 +6,7 @@ use super::roster::{Peer, Phase};
 use super::searching::FAIRNESS_PERIOD;
 use super::shared::Shared;
 use super::worker::Worker;
-use crate::sync::{Ordering, Stealer};
+use crate::sync::{Ordering, Stealer, thread};
 use crate::work::{Fork, Latch};
 
 /// After a failed start, a worker passes up this many chances to try again for its forks.
@@ -147,12 +147,34 @@ impl Worker {
         waiting && pool.live() <= pool.limits.max()
     }
 
-    /// Runs one fork and those it leaves behind. Starts with no offer, and ends free or retired.
-    pub(super) fn run_forks(&self) {
+    fn next_fork(&self) -> Option<Fork> {
+        self.forks.pop().or_else(|| self.find_fork())
+    }
+
+    /// Runs forks in place of the offer that follows a task.
+    #[inline(never)]
+    pub(super) fn take_forks_turn(&self) {
+        self.run_forks(self.next_fork());
+    }
+
+    /// Has this free worker run forks, if it gets one and no task is counting on it.
+    ///
+    /// It has the fork before it withdraws, so that losing a race for one never makes it look busy.
+    pub(super) fn volunteer_for_forks(&self) {
+        let Some(fork) = self.next_fork() else { return };
+        if self.pool.gate.withdraw() {
+            return self.run_forks(Some(fork));
+        }
+        // The task may still be on its way to the queue.
+        self.pool.inject(fork, Reach::Usual);
+        thread::yield_now();
+    }
+
+    /// Runs a fork and those it leaves behind. Starts with no offer, and ends free or retired.
+    fn run_forks(&self, mut next: Option<Fork>) {
         let pool = &*self.pool;
         pool.announce_if_quiet();
         self.helping.set(false);
-        let mut next = self.forks.pop().or_else(|| self.find_fork());
         if next.is_some() {
             self.peer.set_phase(Phase::Busy);
             self.stop_searching();

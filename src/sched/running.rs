@@ -45,7 +45,7 @@ impl Worker {
             },
         );
         if forks_next {
-            self.run_forks();
+            self.take_forks_turn();
         }
     }
 

@@ -81,7 +81,7 @@ impl Worker {
         self.steal(|peer| &peer.tasks)
     }
 
-    /// Returns after running something, or retiring. Tasks come first.
+    /// Returns after running a task, trying for a fork, or retiring. Tasks come first.
     #[cold]
     pub(super) fn seek_work(&self) {
         let pool = &self.pool;
@@ -96,16 +96,13 @@ impl Worker {
             if pool.has_tasks() && self.run_tasks() {
                 return;
             }
-            // An offer cannot be withdrawn while a task is on its way to the queue, so wait for it.
             if pool.has_forks() {
-                if pool.gate.withdraw() {
-                    return self.run_forks();
-                }
-                thread::yield_now();
+                return self.volunteer_for_forks();
             } else if let Some(reason) = self.reason_to_leave(expired) {
                 if self.retire(reason, Phase::Free) {
                     return;
                 }
+                // It cannot withdraw while a task is on its way to the queue, so wait for that.
                 thread::yield_now();
             } else if !self.may_spin() || !spin.pause() {
                 expired = self.sleep(*idle_since.get_or_insert_with(Instant::now));

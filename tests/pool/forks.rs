@@ -1,6 +1,6 @@
 //! `install`, `join` and `scope`: where forks run, how they spread, and what a panic does.
 
-use std::sync::Barrier;
+use std::sync::{Arc, Barrier};
 use std::thread;
 
 use millpond::{Growth, Pool, join, scope};
@@ -146,6 +146,23 @@ fn a_worker_is_idle_again_before_its_fork_returns() {
         let pool = pool(1, 1, 0);
         for n in 0..500 {
             assert_eq!(pool.install(|| n), in_task(&pool, move |_| n));
+        }
+    });
+}
+
+#[test]
+fn workers_that_lose_the_race_for_a_fork_stay_idle() {
+    watched(|| {
+        const WORKERS: usize = 3;
+        let pool = sized(WORKERS, WORKERS, 0).prestart(true).build().unwrap();
+        for _ in 0..1000 {
+            pool.join(|| (), || ());
+            let meeting = Arc::new(Barrier::new(WORKERS));
+            let tasks = [(); WORKERS].map(|()| {
+                pool.submit(with!(meeting => move || _ = meeting.wait()))
+                    .unwrap()
+            });
+            tasks.into_iter().for_each(|task| task.join().unwrap());
         }
     });
 }
