@@ -176,7 +176,8 @@ impl Builder {
         self
     }
 
-    /// Runs on each worker's thread before its first task.
+    /// Runs on each worker's thread before its first task. The pool is already counting on that
+    /// worker, so `hook` must not wait for the pool's tasks or forks.
     pub fn on_thread_start(mut self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.hooks.on_thread_start = Some(Box::new(hook));
         self

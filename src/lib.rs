@@ -1,5 +1,4 @@
 //! A work-stealing thread pool that is bounded, elastic and set from a config file.
-#![allow(dead_code)]
 
 mod builder;
 mod config;

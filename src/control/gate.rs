@@ -16,7 +16,7 @@
 //! Offers are spread over stripes, and submitters add them up only when the last sum says full.
 //!
 //! The claims share a word with three flags, so that the exchange that admits a task also proves
-//! that none is set, and that no worker has retired since the submitter looked:
+//! that none is set, and that no free worker has left since the submitter looked:
 //!
 //! - `CLOSED`: the pool is shut down. Never cleared.
 //! - `UNSTAFFED`: there is no live worker.
