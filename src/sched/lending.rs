@@ -92,7 +92,7 @@ impl Shared {
         self.has_free_worker() || hire() || self.has_free_worker()
     }
 
-    /// A worker is being started, then on offer, then searching; it withdraws its offer to look for
+    /// A worker is being started, then on offer, then searching; it withdraws its offer once it has
     /// a fork. Each state overlaps the next, so a look in this order misses none.
     fn has_free_worker(&self) -> bool {
         self.ctl.workers() > self.live() || self.gate.backlog() < 0 || self.idle.has_any()

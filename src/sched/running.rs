@@ -1,8 +1,7 @@
 //! Running a task on a worker.
 //!
-//! The order is fixed: hooks and counters, then the worker's offer, then the result, then
-//! `settled`. So whoever sees a result finds the worker free and the task counted, and whoever sees
-//! the task settled finds its result.
+//! The order is fixed: hooks, the worker's offer, `completed`, the result, `settled`. Whoever sees
+//! one of them finds all that come before it.
 
 use super::context;
 use super::limits::nanos;
@@ -70,22 +69,30 @@ impl Worker {
 
 #[inline(always)]
 fn run_task(pool: &Shared, tally: &Tally, task: Claimed<'_>, before_result: impl FnOnce()) {
-    let on_panic = |payload| pool.absorb_panic(payload);
     if task.queued_at().is_some() || pool.limits.is_timing() {
-        run_by_the_clock(pool, tally, task).publish(before_result, on_panic);
+        let (ended, ran) = run_by_the_clock(pool, tally, task);
+        finish(pool, tally, ended, ran, before_result);
     } else {
-        run_with_hooks(pool, tally, task, || ()).publish(before_result, on_panic);
+        let ended = run_with_hooks(pool, task, || ());
+        finish(pool, tally, ended, true, before_result);
     }
+}
+
+#[inline(always)]
+fn finish(pool: &Shared, tally: &Tally, ended: Ended<'_>, ran: bool, before_result: impl FnOnce()) {
+    ended.publish(
+        #[inline(always)]
+        || {
+            before_result();
+            tally.completed.add(u64::from(ran));
+        },
+        |payload| pool.absorb_panic(payload),
+    );
     tally.settled.add(1);
 }
 
 #[inline(always)]
-fn run_with_hooks<'a>(
-    pool: &Shared,
-    tally: &Tally,
-    task: Claimed<'a>,
-    on_return: impl FnOnce(),
-) -> Ended<'a> {
+fn run_with_hooks<'a>(pool: &Shared, task: Claimed<'a>, on_return: impl FnOnce()) -> Ended<'a> {
     pool.call_task_hook(&pool.hooks.before_task, None);
     let ended = task.run();
     on_return();
@@ -93,12 +100,12 @@ fn run_with_hooks<'a>(
         pool.report_panic(payload);
     }
     pool.call_task_hook(&pool.hooks.after_task, ended.panic());
-    tally.completed.add(1);
     ended
 }
 
+/// Also tells whether the task ran, rather than expired.
 #[inline(never)]
-fn run_by_the_clock<'a>(pool: &Shared, tally: &Tally, task: Claimed<'a>) -> Ended<'a> {
+fn run_by_the_clock<'a>(pool: &Shared, tally: &Tally, task: Claimed<'a>) -> (Ended<'a>, bool) {
     let start = Instant::now();
     let waited = task
         .queued_at()
@@ -110,21 +117,22 @@ fn run_by_the_clock<'a>(pool: &Shared, tally: &Tally, task: Claimed<'a>) -> Ende
         }
         if pool.limits.is_stale(waited) {
             pool.count(Count::Expired);
-            return task.abandon(TaskError::Expired, |payload| pool.absorb_panic(payload));
+            let ended = task.abandon(TaskError::Expired, |payload| pool.absorb_panic(payload));
+            return (ended, false);
         }
     }
     if !timing {
-        return run_with_hooks(pool, tally, task, || ());
+        return (run_with_hooks(pool, task, || ()), true);
     }
     let outer_start = tally.running_since.get();
     if outer_start == 0 {
         tally.running_since.set(nanos(pool.age(start)).max(1));
     }
-    let ended = run_with_hooks(pool, tally, task, || {
+    let ended = run_with_hooks(pool, task, || {
         tally
             .run_time
             .record(Instant::now().saturating_duration_since(start));
     });
     tally.running_since.set(outer_start);
-    ended
+    (ended, true)
 }

@@ -315,6 +315,25 @@ fn a_worker_is_idle_before_its_result_is_visible() {
 }
 
 #[test]
+fn a_worker_is_idle_before_its_task_counts_as_completed() {
+    watched(|| {
+        let (pool, start, dropping) = (pool(1, 1, 0), Gate::new(), Gate::new());
+        let unwanted = OnDrop(dropping.task());
+        let task = with!(start => move || {
+            start.wait();
+            unwanted
+        });
+        drop(pool.submit(task).unwrap());
+        start.open();
+        dropping.await_arrivals(1);
+        assert_eq!(pool.stats().completed, 0);
+        dropping.open();
+        eventually(|| pool.stats().completed == 1);
+        assert_eq!(refusal(pool.submit(|| ())), None);
+    });
+}
+
+#[test]
 fn a_worker_is_idle_before_its_panic_is_visible() {
     watched(|| {
         let pool = sized(1, 1, 0)
