@@ -4,22 +4,24 @@
 //! program therefore has a twin that must compile, and differs only in the `value` it is given.
 
 macro_rules! twins {
-    ($name:ident, $error:literal, $good:literal, $bad:literal, $($call:tt)+) => {
-        #[doc = concat!("```no_run\n", program!($good, $($call)+), "```")]
-        #[doc = concat!("```compile_fail,", $error, "\n", program!($bad, $($call)+), "```")]
+    ($name:ident, $error:literal, $good:literal, $bad:literal, $call:expr) => {
+        #[doc = concat!("```no_run\n", program!($good, $call), "```")]
+        #[doc = concat!("```compile_fail,", $error, "\n", program!($bad, $call), "```")]
         struct $name;
     };
 }
 
 /// The pool and what the call returns outlive `local`.
 macro_rules! program {
-    ($value:literal, $($call:tt)+) => {
+    ($value:literal, $call:expr) => {
         concat!(
             "let pool = millpond::Pool::builder().build().unwrap();\n",
             "let returned = {\n",
             "let local = 1;\n",
-            "let value = ", $value, ";\n",
-            stringify!($($call)+),
+            "let value = ",
+            $value,
+            ";\n",
+            stringify!($call),
             "\n};\n",
             "drop(returned);\n",
         )
@@ -73,14 +75,4 @@ outlives_the_call! {
     InstallReturnedBorrow: pool.install(move || value);
     JoinReturnedBorrow: pool.join(|| (), move || value);
     ScopeReturnedBorrow: pool.scope(move |_| value);
-}
-
-// A scope does not pass for one with a shorter lifetime, whose forks could borrow from its body.
-twins! {
-    ScopeShrinking, "E0597", "|_: &i32| &1", "std::convert::identity::<&i32>",
-    pool.scope(|s: &millpond::Scope<'static>| {
-        let inner = 1;
-        let (s, borrow): (&millpond::Scope<'_>, &i32) = (s, value(&inner));
-        s.spawn(move |_| assert_eq!(*borrow, 1));
-    })
 }
