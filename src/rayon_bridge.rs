@@ -13,7 +13,7 @@ use crate::config::usable_cpus;
 use crate::control::WaitList;
 use crate::pool::Pool;
 use crate::sched::{Shared, context};
-use crate::sync::{Deadline, Mutex, fence};
+use crate::sync::{Deadline, Mutex};
 use crate::work::Fork;
 use crate::work::unwind::Payload;
 
@@ -153,7 +153,6 @@ impl Seats {
             .expect("only starting a thread can fail")
             .spawn(|| job.run());
         *self.empty.lock() = seats;
-        fence();
         self.waiting.wake_all();
     }
 

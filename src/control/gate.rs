@@ -171,6 +171,7 @@ impl Gate {
     }
 
     /// Fails every claim whose submitter looked before now, and leaves the backlog as it is.
+    /// Fences, as `offer` does.
     pub(crate) fn invalidate(&self) {
         self.claims
             .withdrawals_at_most

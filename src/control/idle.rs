@@ -80,6 +80,11 @@ impl Idle {
         before % SLEEPER == SEARCHER
     }
 
+    /// Forgets a searcher that retires. It must fence, and pass on any work that is left.
+    pub(crate) fn resign(&self) {
+        self.counts.fetch_sub(SEARCHER, Ordering::Relaxed);
+    }
+
     /// Turns a searcher into a sleeper. It must look for work once more before it sleeps.
     pub(crate) fn lie_down(&self, sleeper: &Arc<Sleeper>) {
         let mut sleepers = self.sleepers.lock();

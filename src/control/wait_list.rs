@@ -1,7 +1,8 @@
 //! Threads and futures that wait for a condition, oldest first.
 //!
 //! A waiter enlists, which fences, and then checks its condition. Whoever makes the condition true
-//! fences and then wakes. An empty list costs the waker one load.
+//! fences and then wakes; a condition kept under a lock needs no fence. An empty list costs the
+//! waker one load.
 
 use std::collections::BTreeMap;
 

@@ -8,7 +8,7 @@ use std::{io, mem};
 
 use crate::control::WaitList;
 use crate::sync::thread::{self, JoinHandle};
-use crate::sync::{Deadline, Mutex, fence};
+use crate::sync::{Deadline, Mutex};
 use crate::work::unwind;
 
 /// The least time that a new reaper is given, so that it can find threads that are long gone.
@@ -97,7 +97,6 @@ impl Exits {
         drop(threads);
         departed.join();
         self.threads.lock().joining = false;
-        fence();
         self.waiting.wake_all();
     }
 }

@@ -254,7 +254,6 @@ impl Worker {
         if list.leave(&place) && !deep {
             // The wake-up was for a fork: take it, or see that someone else does.
             fork = fork.or_else(|| (!done()).then(find)?);
-            fence();
             self.pass_on_work();
         }
         fork

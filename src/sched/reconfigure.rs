@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::forks::Reach;
 use super::shared::Shared;
 use crate::config::{Config, ConfigError};
-use crate::sync::fence;
 
 impl Shared {
     pub(crate) fn reconfigure(
@@ -19,7 +18,6 @@ impl Shared {
         self.apply(config);
         drop(turn);
 
-        fence();
         self.idle.wake_all();
         let limit = self.limits.first_growth();
         while self.gate.backlog() > 0 && self.ctl.reserve_for_accepted_work(limit) && self.hire() {}

@@ -55,7 +55,7 @@ impl Worker {
     fn say_goodbye(&self) {
         let pool = &*self.pool;
         if self.searching.replace(false) {
-            let _ = pool.idle.stop_searching();
+            pool.idle.resign();
         }
         fence();
         pool.deep_waiters.wake_all();

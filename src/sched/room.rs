@@ -10,7 +10,7 @@ use std::task::Poll;
 use super::admission::{Permit, Refusal, RejectReason};
 use super::shared::Shared;
 use crate::control::Place;
-use crate::sync::{Deadline, MODELLED, Spin, fence, thread};
+use crate::sync::{Deadline, MODELLED, Spin, thread};
 use crate::work::Waiter;
 
 /// How often a blocked submitter yields before it parks.
@@ -66,6 +66,7 @@ impl Shared {
         deadline: Deadline,
         fill: impl FnOnce(Result<Permit, RejectReason>) -> R,
     ) -> R {
+        #[cfg_attr(millpond_models, expect(clippy::reversed_empty_ranges))]
         for _ in 0..YIELDS {
             if deadline.has_passed() {
                 break;
@@ -98,8 +99,8 @@ impl Shared {
         fill(decision)
     }
 
+    /// The caller has just left the line, or has fenced since it made room.
     pub(super) fn pass_on_room(&self) {
-        fence();
         let seen = self.gate.look();
         if self.room.is_occupied()
             && (!seen.is_open()
