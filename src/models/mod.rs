@@ -1,7 +1,17 @@
 //! Models of the shipped code, for `loom` and `shuttle`. `.ci/models` runs them.
 //!
 //! A lost wake-up shows as a deadlock, which both checkers report, or as work left undone once
-//! every thread is at rest.
+//! every thread is at rest. Loom has room for a model's own thread and three more, counting those
+//! that have ended.
 
+mod forks;
+mod handles;
+mod hiring;
+mod injector;
+mod maps;
+mod retiring;
+mod room;
+mod shutdown;
 mod support;
 mod waking;
+mod whole_pool;

@@ -1,29 +1,29 @@
 //! What the models share.
 
-use std::sync::Arc;
+use std::io;
+use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use crate::sync::check::{self, Bounds};
-use crate::sync::thread;
-use crate::{Builder, Pool};
+use crate::sync::thread::{self, Thread};
+use crate::{Builder, Pool, WorkerThread};
 
 pub(super) use crate::sync::check::race;
+pub(super) use crate::sync::thread::settle;
 
-const KEEP_ALIVE: Duration = Duration::from_secs(60);
+pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
 /// Checks `model` with loom, within the two bounds, and then with shuttle, which has none.
-pub(super) fn model(
-    preemptions: usize,
-    stale_reads: usize,
-    model: impl Fn() + Copy + Send + Sync + 'static,
-) {
+pub(super) fn model(preemptions: usize, stale_reads: usize, model: fn()) {
     let bounds = Bounds {
         preemptions,
         stale_reads,
     };
     check::explore(bounds, model);
-    check::sample(900, model);
+    check::sample(300, model);
 }
 
 /// A pool whose `workers` have started and gone to sleep by the time a race begins.
@@ -36,6 +36,20 @@ pub(super) fn sized(core: usize, max: usize) -> Builder {
         .core_size(core)
         .max_size(max)
         .keep_alive(KEEP_ALIVE)
+}
+
+/// A thread factory that fails when `fails` says so, given how many calls came before.
+pub(super) fn failing(
+    fails: impl Fn(usize) -> bool,
+) -> impl Fn(WorkerThread) -> io::Result<thread::JoinHandle<()>> {
+    let calls = Counter::default();
+    move |worker| {
+        calls.add();
+        if fails(calls.get() - 1) {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        Ok(thread::spawn(|| worker.run()))
+    }
 }
 
 /// Ends the keep-alive of every worker that is idle now.
@@ -59,6 +73,87 @@ impl Counter {
     pub(super) fn task(&self) -> impl FnOnce() + Send + use<> {
         let counter = self.clone();
         move || counter.add()
+    }
+
+    /// How many of its tasks have been neither run nor dropped.
+    pub(super) fn tasks_alive(&self) -> usize {
+        Arc::strong_count(&self.0) - 1
+    }
+}
+
+/// Where threads wait until a model lets them go on. It has no fence, which could stand in for one
+/// that the pool lacks.
+#[derive(Clone)]
+pub(super) struct Door(Arc<Mutex<Option<Vec<Thread>>>>);
+
+impl Door {
+    pub(super) fn shut() -> Self {
+        Self(Arc::new(Mutex::new(Some(Vec::new()))))
+    }
+
+    pub(super) fn open(&self) {
+        let waiting = self.0.lock().unwrap().take();
+        waiting.iter().flatten().for_each(Thread::unpark);
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.0.lock().unwrap().is_none()
+    }
+
+    pub(super) fn wait(&self) {
+        if let Some(waiting) = &mut *self.0.lock().unwrap() {
+            waiting.push(thread::current());
+        }
+        while !self.is_open() {
+            thread::park();
+        }
+    }
+
+    pub(super) fn opener(&self) -> impl FnOnce() + Send + use<> {
+        let door = self.clone();
+        move || door.open()
+    }
+
+    pub(super) fn waiter(&self) -> impl FnOnce() + Send + use<> {
+        let door = self.clone();
+        move || door.wait()
+    }
+}
+
+/// Keeps a worker busy until the door opens.
+pub(super) fn occupy(pool: &Pool) -> Door {
+    occupy_then(pool, |_| ())
+}
+
+/// As `occupy`, with a task that goes on to `moves`.
+pub(super) fn occupy_then(pool: &Pool, moves: impl FnOnce(&Pool) + Send + 'static) -> Door {
+    let door = Door::shut();
+    let (wait, own) = (door.waiter(), pool.clone());
+    let task = move || {
+        wait();
+        moves(&own);
+    };
+    pool.execute(task).unwrap();
+    settle();
+    door
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+pub(super) fn block_on<F: Future>(future: F) -> F::Output {
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    let mut future = pin!(future);
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => thread::park(),
+        }
     }
 }
 

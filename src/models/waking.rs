@@ -1,10 +1,10 @@
-//! A submitter against workers that go to sleep.
+//! New work against workers that go to sleep, and finished work against those who wait for it.
 
 use super::support::*;
 
 #[test]
 fn submit_against_park() {
-    model(2, 1, || {
+    model(3, 1, || {
         let (pool, ran) = (staffed(1).build().unwrap(), Counter::default());
         race(|| {
             pool.execute(ran.task()).unwrap();
@@ -15,14 +15,55 @@ fn submit_against_park() {
 }
 
 #[test]
-fn submit_against_the_last_worker_retiring() {
+fn submit_against_the_last_searcher_stopping() {
     model(2, 1, || {
-        let pool = staffed(1).allow_core_timeout(true).build().unwrap();
-        let ran = Counter::default();
+        let (pool, met) = (staffed(2).build().unwrap(), Door::shut());
         race(|| {
-            expire_keep_alive();
-            pool.execute(ran.task()).unwrap();
+            pool.execute(met.waiter()).unwrap();
+            pool.execute(met.opener()).unwrap();
         });
-        assert_eq!(ran.get(), 1);
+        assert!(met.is_open());
+    });
+}
+
+#[test]
+fn a_push_to_a_deque_against_park() {
+    model(2, 1, || {
+        let (pool, stolen) = (staffed(2).build().unwrap(), Door::shut());
+        let (open, wait) = (stolen.opener(), stolen.waiter());
+        let owner = occupy_then(&pool, |pool| {
+            pool.execute(open).unwrap();
+            wait();
+        });
+        let thief = occupy(&pool);
+        race(|| [owner, thief].iter().for_each(Door::open));
+        assert!(stolen.is_open());
+    });
+}
+
+#[test]
+fn wait_idle_against_the_last_two_tasks() {
+    model(1, 1, || {
+        let pool = staffed(2).build().unwrap();
+        let workers = [occupy(&pool), occupy(&pool)];
+        race(|| {
+            workers.iter().for_each(Door::open);
+            pool.wait_idle();
+            assert_eq!(pool.stats().completed, 2);
+        });
+    });
+}
+
+#[test]
+fn wait_idle_against_a_follow_up_task() {
+    model(2, 1, || {
+        let (pool, ran) = (staffed(1).build().unwrap(), Counter::default());
+        let follow_up = ran.task();
+        let worker = occupy_then(&pool, |pool| pool.execute(follow_up).unwrap());
+        race(|| {
+            worker.open();
+            pool.wait_idle();
+            assert_eq!(ran.get(), 1);
+        });
     });
 }

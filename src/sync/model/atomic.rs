@@ -1,4 +1,6 @@
 //! Atomics that ration stale reads, and notice being used after they are dropped.
+//!
+//! Inlining them would only slow the build.
 
 use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
@@ -71,6 +73,7 @@ pub(crate) struct Atomic<T> {
 
 macro_rules! read_modify_writes {
     ($($name:ident => $result:expr),* $(,)?) => {$(
+        #[inline(never)]
         pub(crate) fn $name(&self, value: T, order: Ordering) -> T {
             let before = self.tripwire.across(|| either!(&self.word, word => word.$name(value.pack(), order)));
             self.wrote($result(before, value.pack()));
@@ -80,6 +83,7 @@ macro_rules! read_modify_writes {
 }
 
 impl<T: Bits> Atomic<T> {
+    #[inline(never)]
     pub(crate) fn new(value: T) -> Self {
         Self {
             word: Either::new(value.pack(), From::from, From::from),
@@ -92,6 +96,7 @@ impl<T: Bits> Atomic<T> {
 
     /// Left alone, loom tries every allowed value at every load, which no model of a whole pool
     /// survives. So once a schedule has had its share of stale values, loads see the newest.
+    #[inline(never)]
     pub(crate) fn load(&self, order: Ordering) -> T {
         let may_be_stale = self.contested.load(Relaxed) && check::may_read_stale();
         let bits = self.tripwire.across(|| match &self.word {
@@ -106,10 +111,9 @@ impl<T: Bits> Atomic<T> {
         T::unpack(bits)
     }
 
+    /// Loom can order a plain store before an exchange that did not see it, which loses the store.
     pub(crate) fn store(&self, value: T, order: Ordering) {
-        self.tripwire
-            .across(|| either!(&self.word, word => word.store(value.pack(), order)));
-        self.wrote(value.pack());
+        self.swap(value, order);
     }
 
     read_modify_writes! {
@@ -120,6 +124,7 @@ impl<T: Bits> Atomic<T> {
         fetch_or => std::ops::BitOr::bitor,
     }
 
+    #[inline(never)]
     pub(crate) fn compare_exchange(
         &self,
         expected: T,

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::io::{self, Write};
-use std::sync::Once;
+use std::sync::{LazyLock, Once};
 use std::time::Instant;
 use std::{env, panic, process};
 
@@ -62,6 +62,14 @@ pub(super) fn count_yield() {
     }
 }
 
+/// Prints `event` if this is the schedule that `MODELS_TRACE` names.
+pub(crate) fn trace(event: impl FnOnce() -> String) {
+    static TRACED: LazyLock<u64> = LazyLock::new(|| setting("MODELS_TRACE", 0));
+    if SCHEDULES.get() as u64 == *TRACED {
+        say(&event());
+    }
+}
+
 fn stop_racing() {
     if RACING.replace(false) {
         loom::stop_exploring();
@@ -92,7 +100,7 @@ pub(crate) fn watching_frees<R>(run: impl FnOnce() -> R) -> R {
 }
 
 /// Runs `model` under loom, for each schedule of its `race` within `bounds`.
-pub(crate) fn explore(bounds: Bounds, model: impl Fn() + Copy + Send + Sync + 'static) {
+pub(crate) fn explore(bounds: Bounds, model: fn()) {
     let deeper = setting("MODELS_DEEPER", 0) as usize;
     let bounds = Bounds {
         preemptions: bounds.preemptions + deeper,
@@ -116,7 +124,7 @@ pub(crate) fn explore(bounds: Bounds, model: impl Fn() + Copy + Send + Sync + 's
 
 /// Runs `model` under shuttle: a third of the schedules switch threads at random, and the rest run
 /// threads by priorities that change at a few random steps.
-pub(crate) fn sample(schedules: usize, model: impl Fn() + Copy + Send + Sync + 'static) {
+pub(crate) fn sample(schedules: usize, model: fn()) {
     let seed = setting("MODELS_SEED", 1);
     let share = schedules * setting("MODELS_TIMES", 1) as usize / 3;
     let mut config = shuttle::Config::new();
@@ -135,7 +143,7 @@ pub(crate) fn sample(schedules: usize, model: impl Fn() + Copy + Send + Sync + '
     });
 }
 
-fn run_schedule(model: impl FnOnce()) {
+fn run_schedule(model: fn()) {
     SCHEDULES.set(SCHEDULES.get() + 1);
     thread::run_first(model);
 }
@@ -144,25 +152,42 @@ fn setting(variable: &str, default: u64) -> u64 {
     env::var(variable).map_or(default, |text| text.parse().expect(variable))
 }
 
+/// Both checkers repeat themselves exactly, given the same settings.
+fn replay_command() -> String {
+    let settings =
+        env::vars().filter(|(name, _)| name.starts_with("MODELS_") && name != "MODELS_TRACE");
+    let settings: String = settings
+        .map(|(name, value)| format!("{name}={value} "))
+        .collect();
+    let (schedule, test) = (SCHEDULES.get(), test_name());
+    format!("{settings}MODELS_TRACE={schedule} .ci/models {test}")
+}
+
+fn test_name() -> String {
+    std::thread::current().name().unwrap_or("models").into()
+}
+
 fn report(how: &str, check: impl FnOnce()) {
     static HOOK: Once = Once::new();
     // The pool would catch a panic on a worker, a checker's own included, and carry on.
     HOOK.call_once(|| {
         panic::set_hook(Box::new(|panic| {
-            say(&format!("FAILED in schedule {}: {panic}", SCHEDULES.get()));
+            let (schedule, command) = (SCHEDULES.get(), replay_command());
+            say(&format!(
+                "FAILED in {}'s schedule {schedule}: {panic}\nreplay with: {command}",
+                if is_loom() { "loom" } else { "shuttle" }
+            ));
             process::exit(1);
         }));
     });
-    SCHEDULES.set(0);
-    let start = Instant::now();
+    let (before, start) = (SCHEDULES.get(), Instant::now());
     check();
-    let (schedules, time) = (SCHEDULES.get(), start.elapsed());
+    let (schedules, time) = (SCHEDULES.get() - before, start.elapsed());
     say(&format!("{schedules} schedules in {time:.1?} ({how})"));
 }
 
 /// Writes past the test harness, which would lose the text at an exit.
 fn say(text: &str) {
-    let test = std::thread::current();
-    let line = format!("{}: {text}\n", test.name().unwrap_or("a model"));
+    let line = format!("{}: {text}\n", test_name());
     _ = io::stderr().write_all(line.as_bytes());
 }

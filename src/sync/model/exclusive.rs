@@ -83,12 +83,10 @@ impl Tripwire {
     pub(super) fn across<R>(&self, step: impl FnOnce() -> R) -> R {
         // Through a pointer of unknown origin, or the compiler would assume that nothing changed.
         let mark = std::hint::black_box(&raw const self.0);
-        // SAFETY: it came from a reference. If that dangles, the model has failed already.
         let test = || {
-            assert!(
-                unsafe { mark.read_volatile() } == Self::ALIVE,
-                "use after drop"
-            )
+            // SAFETY: it came from a reference. If that dangles, the model has failed already.
+            let mark = unsafe { mark.read_volatile() };
+            assert!(mark == Self::ALIVE, "use after drop");
         };
         test();
         let result = step();

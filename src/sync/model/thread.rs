@@ -3,6 +3,7 @@
 //! The checkers' own parking will not do: neither ever times out, and loom's loses its token at a
 //! lock. So the token is an atomic here, and a checker is only asked to block and to resume.
 
+use std::backtrace::Backtrace;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::io;
 use std::rc::Rc;
@@ -118,6 +119,13 @@ fn fall_asleep() {
 
 /// No other thread runs between the caller's last step and its blocking.
 fn block(status: &Status) {
+    check::trace(|| {
+        format!(
+            "{:?} blocks at\n{}",
+            current().id,
+            Backtrace::force_capture()
+        )
+    });
     if check::is_loom() {
         let this = loom::thread::current();
         status.blocked.set(Some(Either::Loom(this)));
@@ -181,13 +189,23 @@ pub(crate) fn pass_time(time: Duration) {
 
 /// Waits until every other thread is parked or finished, and sees all that they did.
 pub(crate) fn settle() {
-    if AWAKE.get() > 1 {
+    while AWAKE.get() > 1 {
         let this = current().id;
         SETTLING.set(Some(this));
         block(&this.status());
+        SETTLING.set(None);
     }
     for (thread, _) in THREADS.with_borrow(Vec::clone) {
         thread.token.fetch_or(false, Acquire);
+    }
+}
+
+/// As `settle`, but sits out every timeout that is less than `brief` away.
+pub(crate) fn settle_through(brief: Duration) {
+    settle();
+    pass_time(brief);
+    if AWAKE.get() > 1 {
+        settle_through(brief);
     }
 }
 
@@ -227,7 +245,8 @@ impl Builder {
 
 pub(crate) fn spawn<T: Send + 'static>(body: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     let thread = Thread::register();
-    let body = || thread.run(body);
+    // Boxed, so that the checkers' generic code is not compiled again for each closure.
+    let body: Box<dyn FnOnce() -> T + Send> = Box::new(|| thread.run(body));
     JoinHandle(Either::new(body, spawn_in_loom, shuttle::thread::spawn))
 }
 

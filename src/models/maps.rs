@@ -1,0 +1,91 @@
+//! A map's consumer against its runners. In the models a run starts at two items, and a row has
+//! three.
+
+use std::time::Duration;
+
+use super::support::*;
+use crate::Pool;
+use crate::sync::thread;
+use crate::work::Tray;
+
+fn squares(pool: &Pool, items: usize) -> Vec<usize> {
+    pool.map(0..items, |item| item * item).collect()
+}
+
+#[test]
+fn two_runners_and_a_consumer_share_a_row() {
+    model(3, 1, || {
+        let (mut tray, ran) = (Tray::new(2), Counter::default());
+        tray.put(0, ran.task());
+        let taken = race(|| {
+            let runners = [[0, 1], [1, 0]]
+                .map(|order| beside(tray.row(), move |row| order.map(|at| row.run(at, |f| f()))));
+            tray.put(1, ran.task());
+            let early = tray.take(0);
+            runners.into_iter().for_each(|runner| _ = runner.join());
+            early.into_iter().chain(tray.take(0)).chain(tray.take(1))
+        });
+        assert!(ran.get() > 0 && taken.count() == ran.get());
+        drop(tray);
+        assert_eq!(ran.tasks_alive(), 0);
+    });
+}
+
+#[test]
+fn a_consumer_against_its_result() {
+    model(3, 1, || {
+        let pool = staffed(1).build().unwrap();
+        assert_eq!(race(|| squares(&pool, 1)), [0]);
+    });
+}
+
+#[test]
+fn a_new_item_against_the_ticket_being_given_up() {
+    model(2, 1, || {
+        let pool = staffed(1).build().unwrap();
+        assert_eq!(race(|| squares(&pool, 3)), [0, 1, 4]);
+    });
+}
+
+#[test]
+fn a_result_is_yielded_in_the_middle_of_a_run() {
+    model(2, 1, || {
+        let pool = staffed(1).build().unwrap();
+        let (worker, yielded) = (occupy(&pool), Door::shut());
+        let consumer = beside(&(pool.clone(), yielded), |(pool, yielded)| {
+            let door = yielded.clone();
+            let second_waits = move |item| (item == 1).then(|| door.wait());
+            pool.map(0..2, second_waits)
+                .inspect(|_| yielded.open())
+                .count()
+        });
+        race(|| {
+            // Ends the consumer's wait for a batch.
+            thread::pass_time(Duration::from_secs(1));
+            worker.open();
+        });
+        assert_eq!(consumer.join(), 2);
+    });
+}
+
+#[test]
+fn two_workers_share_an_unordered_map() {
+    model(1, 1, || {
+        let pool = staffed(2).build().unwrap();
+        let mut results: Vec<_> = race(|| pool.map_unordered(0..4, |item| item).collect());
+        results.sort();
+        assert_eq!(results, [0, 1, 2, 3]);
+    });
+}
+
+#[test]
+fn a_map_against_shutdown() {
+    model(2, 1, || {
+        let pool = staffed(1).build().unwrap();
+        let results = race(|| {
+            pool.shutdown();
+            squares(&pool, 2)
+        });
+        assert_eq!(results, [0, 1]);
+    });
+}

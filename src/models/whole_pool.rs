@@ -1,0 +1,301 @@
+//! Random pools under random use, for shuttle alone. Its seed picks the moves as well as the
+//! schedule.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use shuttle::rand::{Rng, thread_rng};
+
+use super::support::*;
+use crate::sync::check::{sample, trace};
+use crate::sync::thread;
+use crate::{
+    Builder, Config, Growth, Pool, Rejection, RunState, Task, TaskError, TaskHandle, UNBOUNDED,
+};
+
+const SCHEDULES: usize = 3000;
+const MOST_WORKERS: usize = 3;
+
+fn below(bound: usize) -> usize {
+    thread_rng().gen_range(0..bound)
+}
+
+fn one_of<T: Copy>(choices: &[T]) -> T {
+    choices[below(choices.len())]
+}
+
+fn scramble(config: &mut Config) {
+    use Rejection::*;
+    config.max_size = 1 + below(MOST_WORKERS);
+    config.core_size = below(config.max_size + 1);
+    config.rejection = one_of(&[Abort, CallerRuns, Discard, DiscardOldest, Block]);
+    let least = usize::from(config.rejection == DiscardOldest);
+    config.queue_capacity = one_of(&[0, 1, 2, UNBOUNDED]).max(least);
+    config.growth = one_of(&[Growth::QueueFirst, Growth::Eager]);
+    config.allow_core_timeout = below(2) == 0;
+    config.prestart = below(4) == 0;
+    trace(|| format!("{config:?}"));
+}
+
+/// One accepted task.
+struct Record {
+    ran: Counter,
+    handle: Option<TaskHandle<()>>,
+    cancelled: bool,
+}
+
+/// A pool, and all that has been asked of it.
+#[derive(Clone)]
+struct Scene {
+    pool: Pool,
+    records: Arc<Mutex<Vec<Record>>>,
+    terminations: Counter,
+}
+
+type Move = fn(&Scene);
+
+impl Scene {
+    fn new(starts_fail: bool) -> Self {
+        let mut config = Config::default();
+        scramble(&mut config);
+        let terminations = Counter::default();
+        let hook = terminations.clone();
+        let builder = Builder::from(config)
+            .keep_alive(KEEP_ALIVE)
+            .thread_factory(failing(move |_| starts_fail && below(2) == 0))
+            .on_terminated(move || hook.add());
+        Self {
+            pool: builder.build().unwrap(),
+            records: Arc::default(),
+            terminations,
+        }
+    }
+
+    fn record(&self, ran: Counter, handle: Option<TaskHandle<()>>, cancelled: bool) {
+        self.records.lock().unwrap().push(Record {
+            ran,
+            handle,
+            cancelled,
+        });
+    }
+
+    fn execute(&self) {
+        let ran = Counter::default();
+        match self.pool.execute(ran.task()) {
+            Ok(()) => self.record(ran, None, false),
+            Err(_refused) => assert_eq!((ran.get(), ran.tasks_alive()), (0, 1)),
+        }
+    }
+
+    fn submit_and_cancel(&self) {
+        let ran = Counter::default();
+        if let Ok(handle) = self.pool.submit(ran.task()) {
+            let cancelled = handle.cancel();
+            self.record(ran, Some(handle), cancelled);
+        }
+    }
+
+    fn submit_and_join(&self) {
+        let ran = Counter::default();
+        if let Ok(handle) = self.pool.submit(ran.task()) {
+            let succeeded = handle.join().is_ok();
+            assert_eq!(ran.get(), usize::from(succeeded));
+            self.record(ran, None, false);
+        }
+    }
+
+    fn submit_async(&self) {
+        let ran = Counter::default();
+        if let Ok(handle) = block_on(self.pool.submit_async(ran.task())) {
+            self.record(ran, Some(handle), false);
+        }
+    }
+
+    /// Submits a task that uses the pool in turn.
+    fn nest(&self) {
+        let ran = Counter::default();
+        let (count, scene) = (ran.task(), self.clone());
+        let task = move || {
+            count();
+            one_of(NESTED)(&scene);
+        };
+        if let Ok(handle) = self.pool.submit(task) {
+            self.record(ran, Some(handle), false);
+        }
+    }
+
+    fn join(&self) {
+        let inner = || self.pool.join(|| 1, || 2);
+        assert_eq!(self.pool.join(inner, || 3), ((1, 2), 3));
+    }
+
+    fn scope(&self) {
+        let ran = Counter::default();
+        self.pool.scope(|scope| {
+            scope.spawn(|scope| scope.spawn(|_| ran.add()));
+            scope.spawn(|_| ran.add());
+        });
+        assert_eq!(ran.get(), 2);
+    }
+
+    fn map(&self) {
+        let (items, window) = (below(7), 1 + below(5));
+        let results = self.pool.map(0..items, |item| item).window(window);
+        assert!(results.eq(0..items));
+    }
+
+    fn map_unordered(&self) {
+        let (items, ran) = (below(7), Counter::default());
+        let mut results: Vec<_> = self.pool.scope(|scope| {
+            let count = |item| (ran.add(), item).1;
+            scope.map_unordered(0..items, count).collect()
+        });
+        results.sort();
+        assert!(results.into_iter().eq(0..items) && ran.get() == items);
+    }
+
+    fn drop_a_map(&self) {
+        assert_eq!(self.pool.map(0.., |item| item).nth(1), Some(1));
+    }
+
+    fn resize(&self) {
+        self.pool.reconfigure(scramble).unwrap();
+    }
+
+    fn expire(&self) {
+        expire_keep_alive();
+    }
+
+    fn wait_idle(&self) {
+        self.pool.wait_idle();
+    }
+
+    fn shutdown(&self) {
+        self.pool.shutdown();
+    }
+
+    fn shutdown_now(&self) {
+        let returned = self.pool.shutdown_now();
+        let dropped = below(returned.len() + 1);
+        returned.into_iter().skip(dropped).for_each(Task::run);
+    }
+
+    /// With every thread at rest, nothing may be left for a later wake-up to find.
+    fn check_tasks(&self) {
+        let stats = self.pool.stats();
+        assert_eq!((stats.queued, stats.active), (0, 0), "{stats:?}");
+        let records = std::mem::take(&mut *self.records.lock().unwrap());
+        let runs: usize = records.iter().map(|record| record.ran.get()).sum();
+        let counted = (stats.completed + stats.caller_ran) as usize;
+        assert!((counted..=counted + stats.returned as usize).contains(&runs));
+        let unrun = stats.cancelled + stats.discarded + stats.returned;
+        assert_eq!(stats.accepted as usize, records.len(), "{stats:?}");
+        assert_eq!(counted + unrun as usize, records.len(), "{stats:?}");
+        records.into_iter().for_each(Record::check);
+    }
+
+    fn check_workers(&self) {
+        let (config, stats) = (self.pool.config(), self.pool.stats());
+        assert!(stats.pool_size <= config.max_size, "{stats:?}");
+        assert!(stats.largest_pool_size <= MOST_WORKERS, "{stats:?}");
+        expire_keep_alive();
+        settle();
+        let floor = usize::from(!config.allow_core_timeout) * config.core_size;
+        assert_eq!(self.pool.stats().pool_size, floor.min(stats.pool_size));
+        self.pool.shutdown();
+        assert!(self.pool.await_termination(Duration::MAX));
+        assert_eq!(self.pool.state(), RunState::Terminated);
+        assert_eq!(self.terminations.get(), 1);
+    }
+}
+
+impl Record {
+    fn check(self) {
+        assert!(self.ran.get() <= usize::from(!self.cancelled));
+        assert_eq!(self.ran.tasks_alive(), 0);
+        if let Some(handle) = self.handle {
+            assert!(handle.is_finished());
+            match handle.join() {
+                Ok(()) => assert_eq!(self.ran.get(), 1),
+                Err(TaskError::Cancelled | TaskError::Discarded) => assert_eq!(self.ran.get(), 0),
+                Err(error) => panic!("{error}"),
+            }
+        }
+    }
+}
+
+/// Three threads each make three moves, drawn from `kinds`.
+fn play(starts_fail: bool, kinds: &'static [&'static [Move]]) {
+    let scene = Scene::new(starts_fail);
+    let moves = move |scene: &Scene| (0..3).for_each(|_| one_of(one_of(kinds))(scene));
+    let players = [(); 3].map(|()| beside(&scene, moves));
+    // A map waits a little for a batch, or for a result before it pulls a slow input.
+    thread::settle_through(Duration::from_millis(100));
+    players.into_iter().for_each(Beside::join);
+    scene.check_tasks();
+    scene.check_workers();
+}
+
+const TASKS: &[Move] = &[
+    Scene::execute,
+    Scene::submit_and_cancel,
+    Scene::submit_and_join,
+    Scene::submit_async,
+    Scene::nest,
+];
+const NESTED: &[Move] = &[
+    Scene::execute,
+    Scene::submit_and_join,
+    Scene::join,
+    Scene::map,
+];
+const FORKS: &[Move] = &[Scene::join, Scene::scope];
+const MAPS: &[Move] = &[Scene::map, Scene::map_unordered, Scene::drop_a_map];
+const CHANGES: &[Move] = &[Scene::resize, Scene::expire, Scene::wait_idle];
+const SHUTDOWNS: &[Move] = &[Scene::shutdown, Scene::shutdown_now];
+
+#[test]
+fn tasks_under_every_policy() {
+    sample(SCHEDULES, || play(false, &[TASKS]));
+}
+
+#[test]
+fn tasks_while_the_pool_changes() {
+    sample(SCHEDULES, || play(false, &[TASKS, TASKS, CHANGES]));
+}
+
+#[test]
+fn forks_while_the_pool_changes() {
+    sample(SCHEDULES, || play(false, &[FORKS, TASKS, CHANGES]));
+}
+
+#[test]
+fn maps_while_the_pool_changes() {
+    sample(SCHEDULES, || play(false, &[MAPS, MAPS, TASKS, CHANGES]));
+}
+
+#[test]
+fn maps_against_shutdowns_and_starts_that_fail() {
+    sample(SCHEDULES, || {
+        play(true, &[MAPS, MAPS, MAPS, CHANGES, SHUTDOWNS])
+    });
+}
+
+#[test]
+fn thread_starts_that_fail() {
+    sample(SCHEDULES, || play(true, &[TASKS, TASKS, FORKS, CHANGES]));
+}
+
+#[test]
+fn both_shutdowns() {
+    sample(SCHEDULES, || {
+        play(false, &[TASKS, TASKS, TASKS, FORKS, CHANGES, SHUTDOWNS])
+    });
+}
+
+#[test]
+fn both_shutdowns_and_starts_that_fail() {
+    sample(SCHEDULES, || {
+        play(true, &[TASKS, TASKS, TASKS, FORKS, CHANGES, SHUTDOWNS])
+    });
+}
