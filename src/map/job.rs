@@ -6,6 +6,7 @@
 
 use std::time::Duration;
 
+use super::average::{Average, SLOW, fits};
 use super::bell::Bell;
 use super::board::{Board, Run};
 use crate::sync::{
@@ -14,11 +15,9 @@ use crate::sync::{
 };
 use crate::work::Row;
 
-/// Items or pulls that take this long are slow. Items count as slow until they show otherwise.
-pub(super) const SLOW: Duration = Duration::from_micros(100);
 /// Long enough to make a ticket's trip through the scheduler negligible.
-const RUN_TIME: Duration = Duration::from_micros(60);
-const LONGEST_RUN: u64 = if MODELLED { 3 } else { 2048 };
+const RUN_TIME: Duration = Duration::from_micros(200);
+const LONGEST_RUN: usize = if MODELLED { 3 } else { 4096 };
 /// How often, and for how many pauses, a runner lets the consumer add to a short run.
 const LINGER_ROUNDS: usize = if MODELLED { 1 } else { 8 };
 const LINGER_PAUSES: u32 = 64;
@@ -30,19 +29,17 @@ pub(super) struct Job<T, R> {
     /// The items put in so far, and whether the ticket is out.
     supply: CachePadded<AtomicU64>,
     board: CachePadded<Mutex<Board<T, R>>>,
-    /// What an item takes lately. It rises at once and falls by halves.
-    item_nanos: CachePadded<AtomicU64>,
+    item_time: CachePadded<Mutex<Average>>,
     pub(super) bell: Bell,
     stopped: AtomicBool,
 }
 
 impl<T, R> Job<T, R> {
     pub(super) fn new() -> Self {
-        let first_guess = if MODELLED { RUN_TIME / 2 } else { SLOW };
         Self {
             supply: CachePadded::default(),
             board: CachePadded::default(),
-            item_nanos: CachePadded::new(AtomicU64::new(first_guess.as_nanos() as u64)),
+            item_time: CachePadded::default(),
             bell: Bell::new(),
             stopped: AtomicBool::new(false),
         }
@@ -85,11 +82,15 @@ impl<T, R> Job<T, R> {
     }
 
     pub(super) fn item_time(&self) -> Duration {
-        Duration::from_nanos(self.item_nanos.load(Ordering::Relaxed))
+        self.item_time.lock().get()
     }
 
-    fn grain(&self) -> u64 {
-        (RUN_TIME.as_nanos() as u64 / self.item_nanos.load(Ordering::Relaxed)).clamp(1, LONGEST_RUN)
+    /// How many items to claim at a time.
+    fn grain(&self) -> usize {
+        match self.item_time() {
+            slow if slow >= SLOW => 1,
+            fast => fits(fast, RUN_TIME).min(LONGEST_RUN),
+        }
     }
 
     /// Runners finish the items they are in, and start no more.
@@ -100,10 +101,11 @@ impl<T, R> Job<T, R> {
 
     /// Does one run for the ticket, and before that has `pass_on` post it again if work is left.
     pub(super) fn redeem(&self, f: &impl Fn(T) -> R, pass_on: impl FnOnce()) {
-        self.linger();
+        let grain = self.grain();
+        self.linger(grain);
         let mut board = self.board.lock();
         let pulled = self.pulled();
-        let run = board.claim(pulled, self.grain() as usize, Instant::now());
+        let run = board.claim(pulled, grain, Instant::now());
         let (kept, given_up) = (pulled * ITEM + TICKET, pulled * ITEM);
         let needed = board.has_work(pulled)
             || (self.supply)
@@ -118,14 +120,14 @@ impl<T, R> Job<T, R> {
 
     /// Does one run without the ticket. Returns `false` if there is none to do.
     pub(super) fn assist(&self, f: &impl Fn(T) -> R) -> bool {
-        let (grain, now) = (self.grain() as usize, Instant::now());
+        let (grain, now) = (self.grain(), Instant::now());
         let run = self.board.lock().claim(self.pulled(), grain, now);
         run.map(|run| self.perform(run, f)).is_some()
     }
 
     /// Taking cheap items as fast as they come would cost the consumer a ticket for every few.
-    fn linger(&self) {
-        let enough = self.frontier().saturating_add(self.grain());
+    fn linger(&self, grain: usize) {
+        let enough = self.frontier().saturating_add(grain as u64);
         let mut pulled = self.pulled();
         for _ in 0..LINGER_ROUNDS {
             if pulled >= enough {
@@ -157,9 +159,7 @@ impl<T, R> Job<T, R> {
         }
         if at > first {
             let spent = Instant::now().saturating_duration_since(start);
-            let each = spent.as_nanos() as u64 / (at - first) as u64;
-            let floor = self.item_nanos.load(Ordering::Relaxed).div_ceil(2);
-            self.item_nanos.store(each.max(floor), Ordering::Relaxed);
+            self.item_time.lock().record(at - first, spent);
             fence();
             self.bell.ring_for(run.base + at as u64 - 1);
         }

@@ -1,10 +1,11 @@
 //! The consumer's record of the items that it has pulled and not yet yielded.
 
 use std::collections::VecDeque;
+use std::{iter, mem};
 
 use crate::sync::MODELLED;
 use crate::work::unwind::{self, Payload};
-use crate::work::{Row, Tray};
+use crate::work::{Filler, Row, Tray};
 
 const SHORTEST_ROW: usize = if MODELLED { 3 } else { 16 };
 const ROW_BYTES: usize = 64 << 10;
@@ -18,9 +19,21 @@ struct Section<T, R> {
 }
 
 impl<T, R> Section<T, R> {
-    #[inline]
-    fn end(&self) -> u64 {
-        self.base + self.tray.row().len() as u64
+    fn new(len: usize, base: u64) -> (Self, Filler<T, R>) {
+        let (tray, filler) = Tray::with_filler(len);
+        let skipped = Vec::new();
+        (
+            Self {
+                tray,
+                base,
+                skipped,
+            },
+            filler,
+        )
+    }
+
+    fn len(&self) -> usize {
+        self.tray.row().len()
     }
 
     fn gather(&mut self, done: &mut VecDeque<Result<R, Payload>>) {
@@ -30,116 +43,130 @@ impl<T, R> Section<T, R> {
 }
 
 pub(super) struct Line<T, R> {
-    /// From the one that the cursor is in to the one being filled.
-    sections: VecDeque<Section<T, R>>,
-    /// Sections behind the cursor that still have skipped items.
+    /// Sections behind the front one that still have skipped items.
     passed: Vec<Section<T, R>>,
+    front: Section<T, R>,
+    later: VecDeque<Section<T, R>>,
+    /// Fills the last section.
+    filler: Filler<T, R>,
+    /// The cursor's place in `front`, and how far `take_quickly` may move it.
+    at: usize,
+    quick_until: usize,
     /// Outcomes found out of turn.
     gathered: VecDeque<Result<R, Payload>>,
-    cursor: u64,
+    /// How many items behind the cursor are not yet yielded.
+    behind: usize,
     pulled: u64,
-    yielded: u64,
 }
 
 impl<T, R> Line<T, R> {
     pub(super) fn new() -> Self {
+        let (front, filler) = Section::new(0, 0);
         Self {
-            sections: VecDeque::new(),
             passed: Vec::new(),
+            front,
+            later: VecDeque::new(),
+            filler,
+            at: 0,
+            quick_until: 0,
             gathered: VecDeque::new(),
-            cursor: 0,
+            behind: 0,
             pulled: 0,
-            yielded: 0,
         }
     }
 
     /// The number of the next item in turn.
     pub(super) fn cursor(&self) -> u64 {
-        self.cursor
+        self.front.base + self.at as u64
     }
 
     /// How many items there are from the cursor on.
     pub(super) fn ahead(&self) -> usize {
-        (self.pulled - self.cursor) as usize
+        (self.pulled - self.cursor()) as usize
     }
 
-    #[inline]
     pub(super) fn len(&self) -> usize {
-        (self.pulled - self.yielded) as usize
+        self.behind + self.ahead()
     }
 
     pub(super) fn yielded(&self) -> u64 {
-        self.yielded
+        self.cursor() - self.behind as u64
     }
 
     /// Adds an item. If that takes a new row, `share` is given the row and its first item's number.
     #[inline]
     pub(super) fn push(&mut self, item: T, share: impl FnOnce(Row<T, R>, u64)) {
-        let number = self.pulled;
-        let section = match self.sections.back_mut() {
-            Some(section) if number < section.end() => section,
-            _ => self.add_section(share),
-        };
-        section.tray.put((number - section.base) as usize, item);
-        self.pulled = number + 1;
+        if self.filler.is_full() {
+            self.add_section(share);
+        }
+        self.filler.put(item);
+        self.pulled += 1;
     }
 
     #[cold]
-    fn add_section(&mut self, share: impl FnOnce(Row<T, R>, u64)) -> &mut Section<T, R> {
+    fn add_section(&mut self, share: impl FnOnce(Row<T, R>, u64)) {
         let longest = (ROW_BYTES / Tray::<T, R>::SLOT_BYTES).max(1);
-        let tray = Tray::new(self.len().max(SHORTEST_ROW).min(longest));
-        share(tray.row().clone(), self.pulled);
-        self.sections.push_back(Section {
-            tray,
-            base: self.pulled,
-            skipped: Vec::new(),
-        });
-        self.sections.back_mut().expect("one was just added")
+        let len = self.len().max(SHORTEST_ROW).min(longest);
+        let (section, filler) = Section::new(len, self.pulled);
+        share(section.tray.row().clone(), section.base);
+        self.later.push_back(section);
+        self.filler = filler;
     }
 
     /// An outcome that has been gathered, or else the one at the cursor if it is done.
-    #[inline]
     pub(super) fn take(&mut self) -> Option<Result<R, Payload>> {
-        let outcome = match self.gathered.pop_front() {
-            Some(outcome) => outcome,
-            None => {
-                let front = self.sections.front_mut()?;
-                let outcome = front.tray.take((self.cursor - front.base) as usize)?;
-                self.step();
-                outcome
-            }
-        };
-        self.yielded += 1;
+        if let Some(outcome) = self.gathered.pop_front() {
+            self.behind -= 1;
+            return Some(outcome);
+        }
+        self.leave_finished_section();
+        self.take_at_cursor()
+    }
+
+    /// Lets `take_quickly` give up to `count` outcomes.
+    pub(super) fn allow(&mut self, count: usize) {
+        let count = if self.gathered.is_empty() { count } else { 0 };
+        self.quick_until = self.at.saturating_add(count);
+    }
+
+    /// `take`, in its commonest case only.
+    #[inline]
+    pub(super) fn take_quickly(&mut self) -> Option<Result<R, Payload>> {
+        (self.at < self.quick_until).then(|| self.take_at_cursor())?
+    }
+
+    #[inline]
+    fn take_at_cursor(&mut self) -> Option<Result<R, Payload>> {
+        let at = self.at;
+        let outcome = self.front.tray.take(at)?;
+        self.at = at + 1;
         Some(outcome)
     }
 
-    #[inline]
-    fn step(&mut self) {
-        self.cursor += 1;
-        if (self.sections.front()).is_some_and(|front| front.end() == self.cursor) {
-            self.leave_section();
+    fn leave_finished_section(&mut self) {
+        if self.at == self.front.len()
+            && let Some(next) = self.later.pop_front()
+        {
+            let left = mem::replace(&mut self.front, next);
+            (self.passed).extend(Some(left).filter(|left| !left.skipped.is_empty()));
+            (self.at, self.quick_until) = (0, 0);
         }
-    }
-
-    #[cold]
-    fn leave_section(&mut self) {
-        let left = self.sections.pop_front();
-        (self.passed).extend(left.filter(|section| !section.skipped.is_empty()));
     }
 
     /// Whether the item with this number, which is not behind the cursor, is done.
     pub(super) fn is_done(&self, item: u64) -> bool {
-        (self.sections.iter())
-            .find(|section| item < section.end())
+        (iter::once(&self.front).chain(&self.later))
+            .find(|section| item - section.base < section.len() as u64)
             .is_some_and(|section| section.tray.row().is_done((item - section.base) as usize))
     }
 
     /// Moves the cursor past every item before `frontier`, done or not, and gathers.
     pub(super) fn skip_to(&mut self, frontier: u64) -> bool {
-        while self.cursor < frontier.min(self.pulled) {
-            let front = &mut self.sections[0];
-            front.skipped.push((self.cursor - front.base) as usize);
-            self.step();
+        while self.cursor() < frontier.min(self.pulled) {
+            self.leave_finished_section();
+            self.front.skipped.push(self.at);
+            self.at += 1;
+            self.behind += 1;
         }
         self.gather()
     }
@@ -150,9 +177,7 @@ impl<T, R> Line<T, R> {
             section.gather(&mut self.gathered);
             !section.skipped.is_empty()
         });
-        if let Some(front) = self.sections.front_mut() {
-            front.gather(&mut self.gathered);
-        }
+        self.front.gather(&mut self.gathered);
         !self.gathered.is_empty()
     }
 }

@@ -4,6 +4,7 @@
 //! Workers ([`crew`]) claim runs of them ([`board`]) and ring the consumer ([`bell`]), all through
 //! the [`job`] that they share.
 
+mod average;
 mod bell;
 mod board;
 mod crew;

@@ -4,9 +4,10 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::average::SLOW;
 use super::bell::ANY_ITEM;
 use super::crew::Crew;
-use super::job::{Job, SLOW};
+use super::job::Job;
 use super::line::Line;
 use super::pace::{Conditions, Pace};
 use crate::sched::{Standing, help_until};
@@ -17,7 +18,7 @@ use crate::work::unwind::Payload;
 /// The window is topped up each time this share of it has been yielded.
 const TOP_UPS_A_WINDOW: usize = 8;
 /// How long a consumer waits for many fast items before it settles for one.
-const BATCH_WAIT: Duration = Duration::from_millis(4);
+const BATCH_WAIT: Duration = Duration::from_millis(8);
 /// A wait expected to be shorter than this starts with spinning.
 const SHORT_WAIT: Duration = Duration::from_micros(10);
 
@@ -32,8 +33,8 @@ pub(super) struct Stream<'a, I: Iterator, R> {
     order: Order,
     line: Line<I::Item, R>,
     pace: Pace,
-    /// How many results to yield before the next top-up.
-    credit: usize,
+    /// The next top-up is due when this few items are pending.
+    low_water: usize,
     job: Arc<Job<I::Item, R>>,
     crew: Box<dyn Crew + 'a>,
 }
@@ -50,7 +51,7 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
             order,
             line: Line::new(),
             pace: Pace::default(),
-            credit: 0,
+            low_water: 0,
             job,
             crew,
         }
@@ -71,19 +72,23 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
 
     #[inline]
     pub(super) fn next(&mut self) -> Option<R> {
-        let outcome = if self.credit > 0
-            && let Some(outcome) = self.line.take()
-        {
-            self.credit -= 1;
-            outcome
-        } else {
-            self.advance()?
-        };
+        match self.line.take_quickly() {
+            Some(Ok(result)) => Some(result),
+            Some(Err(payload)) => resume_unwind(payload),
+            None => self.next_slowly(),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn next_slowly(&mut self) -> Option<R> {
+        let early = (self.line.len() > self.low_water).then(|| self.line.take());
+        let outcome = early.flatten().or_else(|| self.top_up_and_take())?;
+        (self.line).allow(self.line.len().saturating_sub(self.low_water));
         Some(outcome.unwrap_or_else(|payload| resume_unwind(payload)))
     }
 
-    #[inline(never)]
-    fn advance(&mut self) -> Option<Result<R, Payload>> {
+    fn top_up_and_take(&mut self) -> Option<Result<R, Payload>> {
         let mut waited = false;
         loop {
             let window = self.window();
@@ -92,18 +97,21 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
             }
             self.line.gather();
             if let Some(outcome) = self.line.take() {
-                self.credit = window / TOP_UPS_A_WINDOW;
+                self.low_water = window
+                    .min(self.line.len())
+                    .saturating_sub(window / TOP_UPS_A_WINDOW);
                 return Some(outcome);
             }
-            let (pending, most) = (self.line.len(), self.pace.limit.unwrap_or(window));
+            let pending = self.line.len();
             if pending > 0 && !waited {
                 waited = true;
                 self.wait_briefly(window);
             } else if self.has_next() {
                 continue;
-            } else if self.input.is_some() && pending < most {
+            } else if self.can_pull(window) {
+                let most = self.pace.limit.unwrap_or(window);
                 self.pull_up_to(most.min(pending.saturating_add(window)));
-                waited &= !self.pace.is_input_slow();
+                waited = false;
             } else if pending > 0 {
                 self.wait_for_next();
             } else {
@@ -121,6 +129,11 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
             slot_bytes: Tray::<I::Item, R>::SLOT_BYTES,
             yielded: self.line.yielded(),
         })
+    }
+
+    /// A window that the user set is filled beyond `window` when no result is ready.
+    fn can_pull(&self, window: usize) -> bool {
+        self.input.is_some() && self.line.len() < self.pace.limit.unwrap_or(window)
     }
 
     /// Stops early if the input ends or turns slow. Each item goes to the runners at once, since the
@@ -178,7 +191,7 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
     /// that one wake-up serves many.
     fn wait_briefly(&mut self, window: usize) {
         let item_time = self.job.item_time();
-        if self.input.is_some() && self.pace.is_input_slow() {
+        if self.can_pull(window) && self.pace.is_input_slow() {
             if let Some(grace) = self.pace.grace(item_time) {
                 self.park_for(self.next_item(), grace, Self::has_next);
             }

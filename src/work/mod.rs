@@ -22,5 +22,5 @@ pub(crate) use fork::{Credits, Fork};
 pub(crate) use frame::Frame;
 pub(crate) use latch::Latch;
 pub use outcome::{Panic, TaskError};
-pub(crate) use slots::{Row, Tray};
+pub(crate) use slots::{Filler, Row, Tray};
 pub(crate) use waiter::Waiter;

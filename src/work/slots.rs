@@ -2,9 +2,9 @@
 //!
 //! A slot's state says who may touch its value:
 //!
-//! - `EMPTY`: it has none. The row's one [`Tray`] may put an item in.
+//! - `EMPTY`: it has none. The row's [`Filler`] puts an item in, once.
 //! - `ITEM`: whoever changes the state to `TAKEN` owns the item, and the slot until it is filled.
-//! - `RESULT` or `PANIC`: the tray may take the value out, which makes the slot `EMPTY`.
+//! - `RESULT` or `PANIC`: the row's [`Tray`] may take the value out, which makes the slot `EMPTY`.
 
 #![allow(unsafe_code)]
 
@@ -21,8 +21,8 @@ const TAKEN: u32 = 2;
 const RESULT: u32 = 3;
 const PANIC: u32 = 4;
 
-/// How far ahead a runner asks for cache lines, which the consumer wrote last.
-const PREFETCH_BYTES: usize = 512;
+/// How far ahead each side asks for cache lines, which the other wrote last.
+const PREFETCH_BYTES: usize = 1024;
 
 union Value<T, R> {
     none: (),
@@ -41,6 +41,11 @@ struct Slot<T, R> {
 unsafe impl<T: Send, R: Send> Sync for Slot<T, R> {}
 
 impl<T, R> Slot<T, R> {
+    #[inline]
+    fn prefetch_ahead(&self) {
+        prefetch_to_write(std::ptr::from_ref(self).wrapping_byte_add(PREFETCH_BYTES));
+    }
+
     /// # Safety
     ///
     /// The state must give the caller the slot, and the slot must hold no value.
@@ -99,18 +104,41 @@ impl<T, R> Drop for Slot<T, R> {
     }
 }
 
-/// The consumer's hold on a row: it puts items in and takes outcomes out.
+/// Puts items into a row, in order.
+pub(crate) struct Filler<T, R> {
+    row: Row<T, R>,
+    next: usize,
+}
+
+impl<T, R> Filler<T, R> {
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.next >= self.row.len()
+    }
+
+    #[inline]
+    pub(crate) fn put(&mut self, item: T) {
+        let slot = &self.row.0[self.next];
+        self.next += 1;
+        let item = ManuallyDrop::new(item);
+        // SAFETY: a row has one filler, and a slot that it has not reached is empty and its own.
+        unsafe { slot.fill(Value { item }, ITEM) };
+    }
+}
+
+/// Takes outcomes out of a row, in any order.
 pub(crate) struct Tray<T, R>(Row<T, R>);
 
 impl<T, R> Tray<T, R> {
     pub(crate) const SLOT_BYTES: usize = size_of::<Slot<T, R>>();
 
-    pub(crate) fn new(len: usize) -> Self {
+    pub(crate) fn with_filler(len: usize) -> (Self, Filler<T, R>) {
         let empty = |_| Slot {
             state: AtomicU32::new(EMPTY),
             value: UnsafeCell::new(Value { none: () }),
         };
-        Self(Row((0..len).map(empty).collect()))
+        let row = Row((0..len).map(empty).collect());
+        (Self(row.clone()), Filler { row, next: 0 })
     }
 
     #[inline]
@@ -118,24 +146,17 @@ impl<T, R> Tray<T, R> {
         &self.0
     }
 
-    #[inline]
-    pub(crate) fn put(&mut self, at: usize, item: T) {
-        let slot = &self.0.0[at];
-        assert!(slot.state.load(Ordering::Relaxed) == EMPTY);
-        let item = ManuallyDrop::new(item);
-        // SAFETY: an empty slot is the tray's, and there is one tray.
-        unsafe { slot.fill(Value { item }, ITEM) };
-    }
-
     /// The result or panic of the item at `at`, if it is done.
     #[inline]
     pub(crate) fn take(&mut self, at: usize) -> Option<Result<R, Payload>> {
+        let slot = self.0.0.get(at)?;
+        slot.prefetch_ahead();
         // SAFETY: there is one tray, and it is borrowed mutably.
-        unsafe { self.0.0.get(at)?.take_outcome() }
+        unsafe { slot.take_outcome() }
     }
 }
 
-/// A runner's hold on a row. The last hold of either kind drops whatever is left in it.
+/// A runner's hold on a row. The last hold of any kind drops whatever is left in it.
 pub(crate) struct Row<T, R>(Arc<[Slot<T, R>]>);
 
 impl<T, R> Clone for Row<T, R> {
@@ -164,7 +185,7 @@ impl<T, R> Row<T, R> {
     #[inline]
     pub(crate) fn run(&self, at: usize, f: impl FnOnce(T) -> R) -> bool {
         let slot = &self.0[at];
-        prefetch_to_write(std::ptr::from_ref(slot).wrapping_byte_add(PREFETCH_BYTES));
+        slot.prefetch_ahead();
         let Some(item) = slot.take_item() else {
             return false;
         };

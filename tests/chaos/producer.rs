@@ -187,7 +187,7 @@ fn fork_or_map(pool: &Pool, random: &mut Random) {
         }
     }
 
-    let (count, kind) = (1 + random.below(40), random.below(2));
+    let (count, kind) = (1 + random.below(40), random.below(5));
     let visits = Vec::from_iter((0..count).map(|_| AtomicU8::new(0)));
     let panicking = random.below(4 * count);
     let visit = |item: usize| {
@@ -198,7 +198,10 @@ fn fork_or_map(pool: &Pool, random: &mut Random) {
     };
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| match kind {
         0 => pool.install(|| split(0..count, &visit)),
-        _ => pool.scope(|s| (0..count).for_each(|item| s.spawn(move |_| visit(item)))),
+        1 => pool.scope(|s| (0..count).for_each(|item| s.spawn(move |_| visit(item)))),
+        2 => pool.scope(|s| s.map(0..count, visit).for_each(drop)),
+        3 => pool.scope(|s| s.map_unordered(0..count, visit).for_each(drop)),
+        _ => pool.map(0..count, |item| item).for_each(visit),
     }));
 
     assert_eq!(
@@ -207,7 +210,7 @@ fn fork_or_map(pool: &Pool, random: &mut Random) {
     );
     for (item, visits) in visits.iter().enumerate() {
         // A panic ends a map early, but never a fork.
-        let required = panicking >= count || kind < 2 || (kind == 2 && item <= panicking);
+        let required = panicking >= count || kind < 2 || (kind != 3 && item <= panicking);
         let visits = visits.load(Relaxed);
         assert!(
             visits == 1 || (visits == 0 && !required),

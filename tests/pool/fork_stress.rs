@@ -22,7 +22,9 @@ fn fork_and_map(pool: &Pool) {
     };
     pool.install(|| balanced(200, &leaf));
     pool.scope(|_| spawned(200, &leaf));
-    assert_eq!(leaves.get(), 400);
+    pool.scope(|s| s.map_unordered(0..200, |_| leaf()).for_each(drop));
+    assert_eq!(leaves.get(), 600);
+    assert!(pool.map(0..2000, |n| n + 1).eq(1..=2000));
 }
 
 /// Calls `trouble` over and over while two threads fork and map.
@@ -248,5 +250,24 @@ fn a_deep_waiter_takes_the_fork_it_needs_from_a_blocked_worker() {
             })
         });
         assert_eq!(inner_ran.arrivals(), 1);
+    });
+}
+
+#[test]
+fn maps_crossing_between_small_stacks_all_finish() {
+    watched(|| {
+        for workers in [1, 2] {
+            let small = || sized(workers, workers, 0).stack_size(SMALL_STACK).build();
+            let (a, b) = (small().unwrap(), small().unwrap());
+            let count = |pool: &Pool, items: usize, each: &(dyn Fn() -> usize + Sync)| -> usize {
+                pool.scope(|s| s.map(0..items, |_| each()).window(items).sum())
+            };
+            thread::scope(|threads| {
+                for (near, far) in [(&a, &b), (&b, &a)] {
+                    let there_and_back = move || count(far, 2, &|| count(near, 2, &|| 1));
+                    threads.spawn(move || assert_eq!(count(near, 500, &there_and_back), 2000));
+                }
+            });
+        }
     });
 }

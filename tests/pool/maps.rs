@@ -309,6 +309,85 @@ fn one_stuck_item_does_not_hold_up_the_unordered_form() {
 }
 
 #[test]
+fn an_item_stuck_among_cheap_ones_holds_up_neither_earlier_results_nor_later_items() {
+    watched(|| {
+        const STUCK: usize = 30_011;
+        for (form, free) in [(Form::Ordered, STUCK), (Form::Unordered, 59_999)] {
+            let (pool, gate) = (pool(2, 2, 0), Gate::new());
+            let item = with!(gate => move |n| {
+                if n == STUCK {
+                    gate.wait();
+                }
+                n
+            });
+            let mut results = form.map(&pool, None, 0..60_000, item);
+            assert_eq!(results.by_ref().take(free).count(), free);
+            gate.open();
+            assert_eq!(results.next(), Some(STUCK));
+        }
+    });
+}
+
+#[test]
+fn an_input_may_wait_for_the_items_before_it_to_run() {
+    watched(|| {
+        for form in FORMS {
+            let (pool, done) = (pool(2, 2, 0), Counter::new());
+            let input = (0..30_000).inspect(|&n| {
+                if n % 7001 == 0 {
+                    done.await_count(n);
+                }
+            });
+            let results = form.map(&pool, None, input, with!(done => move |_| done.bump()));
+            assert_eq!(results.count(), 30_000);
+        }
+    });
+}
+
+#[test]
+fn several_maps_at_once_still_grow_the_pool_to_max() {
+    watched(|| {
+        for _ in 0..50 {
+            let (pool, meeting) = (pool(1, 6, 0), Barrier::new(6));
+            pool.prestart_core_threads();
+            let meet = || pool.scope(|s| s.map(0..2, |_| meeting.wait()).count());
+            thread::scope(|threads| (0..3).for_each(|_| _ = threads.spawn(meet)));
+            assert_eq!(pool.stats().largest_pool_size, 6);
+        }
+    });
+}
+
+#[test]
+fn a_dropped_map_survives_panicking_destructors() {
+    watched(|| {
+        for form in FORMS {
+            let (pool, made, dropped) = (pool(2, 2, 0), Counter::new(), Counter::new());
+            let bomb = with!(made, dropped => move || {
+                made.bump();
+                (dropped.token(), Bomb)
+            });
+            let defuse = |pair| _ = panic_message(|| drop(pair));
+            let input = std::iter::repeat_with(bomb);
+            match form {
+                Form::Ordered => pool.map(input, |pair| pair).next().map(defuse),
+                Form::Unordered => pool.map_unordered(input, |pair| pair).next().map(defuse),
+            };
+            dropped.await_count(made.get());
+            assert_eq!(pool.map(0..10, |n| n).count(), 10);
+        }
+    });
+}
+
+#[test]
+fn the_size_hint_counts_items_in_flight() {
+    watched(|| {
+        let mut results = pool(2, 2, 0).map(0..10, |n| n);
+        results.next();
+        assert_eq!(results.len(), 9);
+    });
+}
+
+#[test]
 fn dropping_a_map_stops_its_work_and_drops_every_item_and_result() {
     watched(|| {
         let pool = pool(1, 1, 0);
