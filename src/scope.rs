@@ -8,10 +8,10 @@ use std::panic::resume_unwind;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use crate::sched::{Reach, Shared, context};
+use crate::sched::{Shared, context};
 use crate::sync::Mutex;
 use crate::work::unwind::{self, Payload};
-use crate::work::{Fork, Latch};
+use crate::work::{Credits, Fork, Latch};
 
 /// Spawns forks that may borrow whatever outlives `'scope`. See [`Pool::scope`](crate::Pool::scope).
 ///
@@ -106,21 +106,24 @@ impl<'scope> Scope<'scope> {
     where
         F: FnOnce(&Self) + Send + 'scope,
     {
-        self.spawn_with(Reach::Usual, f);
+        (self.pool).spawn(self.latch.get(), |credits| self.fork(credits, f));
     }
 
-    #[inline]
-    pub(crate) fn spawn_with(&self, reach: Reach, f: impl FnOnce(&Self) + Send + 'scope) {
-        let (scope, latch) = (Lent(self.into()), self.latch.get());
+    /// Makes a fork of `f`, which the caller must give to the pool.
+    #[inline(always)]
+    pub(crate) fn fork(
+        &self,
+        credits: Option<&Credits>,
+        f: impl FnOnce(&Self) + Send + 'scope,
+    ) -> Fork {
+        let scope = Lent(self.into());
         let run = move || {
             let scope: &Self = scope.get();
             unwind::catch(|| f(scope)).unwrap_or_else(|payload| scope.keep_panic(payload));
         };
-        self.pool.spawn(latch, reach, |credits| {
-            // SAFETY: `f` outlives `'scope`, which outlives `Scope::run`, which waits for the latch.
-            // Only the body or a fork can hold `&self`, so that wait is not over.
-            unsafe { Fork::sharing(latch, credits, run) }
-        });
+        // SAFETY: `f` outlives `'scope`, which outlives `Scope::run`, which waits for the latch.
+        // Only the body or a fork can hold `&self`, so that wait is not over.
+        unsafe { Fork::sharing(self.latch.get(), credits, run) }
     }
 
     pub(crate) fn pool(&self) -> &Arc<Shared> {

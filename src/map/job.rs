@@ -4,16 +4,18 @@
 //! is one whenever an item is untaken: its holder passes it on before it starts, or gives it up in
 //! the word that counts the items, where the consumer cannot miss that.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::average::{Average, SLOW, fits};
 use super::bell::Bell;
 use super::board::{Board, Run};
+use crate::sched::{Shared, Ticket, Tickets};
 use crate::sync::{
     AtomicBool, AtomicU64, CachePadded, Instant, MODELLED, Mutex, Ordering, Spin, fence,
     fence_after_rmw,
 };
-use crate::work::Row;
+use crate::work::{Fork, Row};
 
 /// Long enough to make a ticket's trip through the scheduler negligible.
 const RUN_TIME: Duration = Duration::from_micros(200);
@@ -32,17 +34,23 @@ pub(super) struct Job<T, R> {
     item_time: CachePadded<Mutex<Average>>,
     pub(super) bell: Bell,
     stopped: AtomicBool,
+    tickets: Arc<Tickets>,
 }
 
 impl<T, R> Job<T, R> {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(pool: &Arc<Shared>) -> Self {
         Self {
             supply: CachePadded::default(),
             board: CachePadded::default(),
             item_time: CachePadded::default(),
             bell: Bell::new(),
             stopped: AtomicBool::new(false),
+            tickets: Tickets::new(pool),
         }
+    }
+
+    pub(super) fn pool(&self) -> &Arc<Shared> {
+        self.tickets.pool()
     }
 
     pub(super) fn add_row(&self, row: Row<T, R>, base: u64) {
@@ -66,10 +74,11 @@ impl<T, R> Job<T, R> {
         self.supply.fetch_or(TICKET, Ordering::Relaxed) & TICKET == 0
     }
 
-    /// The pool has dropped the ticket for want of a thread.
-    pub(super) fn lose_ticket(&self) {
-        self.supply.fetch_and(!TICKET, Ordering::Relaxed);
-        self.bell.ring();
+    /// Only the consumer can find the pool without a worker, and it then does the work itself.
+    pub(super) fn post(&self, make: impl FnOnce(Ticket) -> Fork) {
+        if !self.tickets.post(make) {
+            self.supply.fetch_and(!TICKET, Ordering::Relaxed);
+        }
     }
 
     pub(super) fn has_work(&self) -> bool {
@@ -97,6 +106,17 @@ impl<T, R> Job<T, R> {
     pub(super) fn stop(&self) {
         self.stopped.store(true, Ordering::Relaxed);
         let _rows = std::mem::take(&mut *self.board.lock());
+        if !self.tickets.are_all_back() {
+            self.tickets.take_back();
+        }
+    }
+
+    /// Once every item is done, waits the moment it takes for the runners to be free.
+    pub(super) fn finish(&self) {
+        Spin::wait_for(|| {
+            self.stop();
+            self.tickets.are_all_back()
+        });
     }
 
     /// Does one run for the ticket, and before that has `pass_on` post it again if work is left.

@@ -21,15 +21,17 @@ use self::crew::{Crew, Detached, Scoped, Work};
 use self::job::Job;
 use self::stream::{Order, Stream};
 use crate::pool::Pool;
+use crate::sched::Shared;
 use crate::scope::Scope;
 
 fn stream<'a, I: Iterator, R, F, C: Crew + 'a>(
+    pool: &Arc<Shared>,
     input: I,
     f: F,
     order: Order,
     crew: impl FnOnce(Arc<Work<I::Item, R, F>>) -> C,
 ) -> Stream<'a, I, R> {
-    let job = Arc::new(Job::new());
+    let job = Arc::new(Job::new(pool));
     let work = Arc::new(Work {
         job: job.clone(),
         f,
@@ -75,8 +77,17 @@ impl Pool {
         F: Fn(I::Item) -> R + Send + Sync + 'static,
         R: Send + 'static,
     {
-        let crew = |work| Detached(work, self.clone());
-        Map(stream(input.into_iter(), f, Order::OfInput, crew))
+        let crew = |work| Detached {
+            work,
+            _pool: self.clone(),
+        };
+        Map(stream(
+            self.shared(),
+            input.into_iter(),
+            f,
+            Order::OfInput,
+            crew,
+        ))
     }
 
     /// Like [`map`](Self::map), but yields results about as they finish, so that one stuck item
@@ -97,8 +108,17 @@ impl Pool {
         F: Fn(I::Item) -> R + Send + Sync + 'static,
         R: Send + 'static,
     {
-        let crew = |work| Detached(work, self.clone());
-        MapUnordered(stream(input.into_iter(), f, Order::OfCompletion, crew))
+        let crew = |work| Detached {
+            work,
+            _pool: self.clone(),
+        };
+        MapUnordered(stream(
+            self.shared(),
+            input.into_iter(),
+            f,
+            Order::OfCompletion,
+            crew,
+        ))
     }
 }
 
@@ -126,8 +146,14 @@ impl<'scope> Scope<'scope> {
         F: Fn(I::Item) -> R + Send + Sync + 'scope,
         R: Send + 'scope,
     {
-        let crew = |work| Scoped(work, self);
-        Map(stream(input.into_iter(), f, Order::OfInput, crew))
+        let crew = |work| Scoped { work, scope: self };
+        Map(stream(
+            self.pool(),
+            input.into_iter(),
+            f,
+            Order::OfInput,
+            crew,
+        ))
     }
 
     /// [`Pool::map_unordered`] for items, results and functions that borrow.
@@ -137,8 +163,14 @@ impl<'scope> Scope<'scope> {
         F: Fn(I::Item) -> R + Send + Sync + 'scope,
         R: Send + 'scope,
     {
-        let crew = |work| Scoped(work, self);
-        MapUnordered(stream(input.into_iter(), f, Order::OfCompletion, crew))
+        let crew = |work| Scoped { work, scope: self };
+        MapUnordered(stream(
+            self.pool(),
+            input.into_iter(),
+            f,
+            Order::OfCompletion,
+            crew,
+        ))
     }
 }
 

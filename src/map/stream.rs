@@ -10,7 +10,7 @@ use super::crew::Crew;
 use super::job::Job;
 use super::line::Line;
 use super::pace::{Conditions, Pace};
-use crate::sched::{Standing, help_until};
+use crate::sched::Standing;
 use crate::sync::{Deadline, Instant, Spin};
 use crate::work::Tray;
 use crate::work::unwind::Payload;
@@ -115,13 +115,14 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
             } else if pending > 0 {
                 self.wait_for_next();
             } else {
+                self.job.finish();
                 return None;
             }
         }
     }
 
     fn window(&self) -> usize {
-        let pool = self.crew.pool();
+        let pool = self.job.pool();
         self.pace.window(&Conditions {
             max_size: pool.max_size(),
             cpus: pool.cpus,
@@ -167,7 +168,7 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
     }
 
     fn call_for_runners(&self) {
-        if self.crew.pool().welcomes_ticket() && self.job.issue_ticket() {
+        if self.job.pool().standing() != Standing::TooDeep && self.job.issue_ticket() {
             self.crew.post_ticket();
         }
     }
@@ -222,7 +223,7 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
                 self.call_for_runners();
             }
             if !self.run_if_needed() {
-                help_until(|| self.job.bell.has_rung());
+                self.job.pool().pause_consumer(|| self.job.bell.has_rung());
             }
         }
         self.job.bell.stop_listening();
@@ -230,7 +231,7 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
 
     /// Sees to one run if the ticket cannot be relied on. Returns `false` if it did none.
     fn run_if_needed(&self) -> bool {
-        let (crew, pool) = (&*self.crew, self.crew.pool());
+        let (crew, pool) = (&*self.crew, self.job.pool());
         pool.standing() != Standing::Served && self.job.has_work() && pool.install(|| crew.assist())
     }
 }

@@ -77,18 +77,6 @@ impl Shared {
         stranded.then(|| self.forks.pick(|fork| fork.serves(latch)))?
     }
 
-    /// Has a worker run `f`. If there is none to be had, drops `f`, and any like it.
-    pub(crate) fn spawn_detached(
-        self: &Arc<Self>,
-        reach: Reach,
-        f: impl FnOnce() + Send + 'static,
-    ) {
-        let staffed = self.inject(Fork::detached(f), reach);
-        while !staffed && let Some(fork) = self.forks.pick(Fork::is_detached) {
-            self.contain(|| drop(fork));
-        }
-    }
-
     /// Whether some worker has nothing to do, or one could be started.
     #[inline]
     pub(super) fn wants_forks(&self) -> bool {
@@ -186,11 +174,15 @@ impl Worker {
                 break;
             }
             next = self.forks.pop();
+            if turn == 1 && next.is_some() {
+                self.last_ticket.take();
+            }
         }
         // Idle in every way before the forks' results are visible.
         self.start_searching();
         self.become_free(pool, &self.peer);
         self.credits.flush();
+        self.last_ticket.take();
     }
 
     /// Whether a long run of forks should pause: for a task, or for the pool to shrink.

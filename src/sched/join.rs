@@ -69,13 +69,12 @@ impl Shared {
     pub(crate) fn spawn(
         self: &Arc<Self>,
         latch: &Latch,
-        reach: Reach,
         make: impl FnOnce(Option<&Credits>) -> Fork,
     ) {
-        context::with_worker_of(&**self, |worker| match (worker, reach) {
-            (Some(worker), Reach::Usual) => worker.push_fork(make(Some(&worker.credits))),
-            _ => {
-                if !self.inject(make(None), reach) {
+        context::with_worker_of(&**self, |worker| match worker {
+            Some(worker) => worker.push_fork(make(Some(&worker.credits))),
+            None => {
+                if !self.inject(make(None), Reach::Usual) {
                     latch.rouse_owner();
                 }
             }
@@ -94,6 +93,11 @@ impl Shared {
                 }
             }
         });
+    }
+
+    fn hear_plea(&self, latch: &Latch) {
+        latch.set_plea(true);
+        self.wake_deep_waiters();
     }
 
     fn wake_deep_waiters(&self) {
@@ -160,22 +164,20 @@ impl Worker {
     fn help_until(&self, latch: &Latch, host: &Arc<Shared>) {
         let deep = self.is_deep();
         if deep && !Arc::ptr_eq(host, &self.pool) {
-            latch.plead();
-            host.wake_deep_waiters();
+            host.hear_plea(latch);
         }
         context::at_home(|| {
             while !self.credits.complete(latch) {
                 let own = if deep {
-                    self.first_serving(latch, || self.forks.pop())
+                    self.first_serving(Some(latch), || self.forks.pop())
                 } else {
                     self.forks.pop()
                 };
                 if let Some(fork) = own.or_else(|| self.await_fork(latch, host, deep)) {
-                    let pleaded = deep && !fork.serves(latch);
-                    self.credits.run(fork);
-                    if pleaded {
-                        self.credits.renew_plea();
-                        self.pool.wake_deep_waiters();
+                    if deep && !fork.serves(latch) {
+                        self.run_for_plea(fork);
+                    } else {
+                        self.credits.run(fork);
                     }
                 }
             }
@@ -183,12 +185,47 @@ impl Worker {
         self.credits.flush();
     }
 
+    /// One turn of a wait that has no latch. It ends after `DEEP_RECHECK` at the latest if `restless`.
+    pub(super) fn help_once(&self, done: impl Fn() -> bool, restless: bool) {
+        let deep = self.is_deep();
+        let park = |deadline: Deadline| _ = deadline.park();
+        let fork = if deep {
+            self.first_serving(None, || self.forks.pop());
+            self.await_fork_while_deep(None, done, park)
+        } else {
+            let deadline = Deadline::after(if restless {
+                DEEP_RECHECK
+            } else {
+                Duration::MAX
+            });
+            let idle = || self.await_any_fork(false, done, || self.find_fork(), || park(deadline));
+            self.forks.pop().or_else(idle)
+        };
+        context::at_home(|| match fork {
+            Some(fork) if deep => self.run_for_plea(fork),
+            Some(fork) => self.credits.run(fork),
+            None => {}
+        });
+        self.credits.flush();
+    }
+
+    #[cold]
+    fn run_for_plea(&self, fork: Fork) {
+        self.credits.run(fork);
+        self.credits.renew_plea();
+        self.pool.wake_deep_waiters();
+    }
+
     /// Takes forks until one serves `latch`, and moves the others to the shared queue.
     #[cold]
-    fn first_serving(&self, latch: &Latch, take: impl Fn() -> Option<Fork>) -> Option<Fork> {
+    fn first_serving(
+        &self,
+        latch: Option<&Latch>,
+        take: impl Fn() -> Option<Fork>,
+    ) -> Option<Fork> {
         loop {
             let fork = take()?;
-            if fork.serves(latch) {
+            if latch.is_some_and(|latch| fork.serves(latch)) {
                 return Some(fork);
             }
             self.pool.inject(fork, Reach::Usual);
@@ -198,26 +235,44 @@ impl Worker {
     /// Waits for a fork to run. Returns `None` if `latch` is done, or the deque may have one.
     #[cold]
     fn await_fork(&self, latch: &Latch, host: &Arc<Shared>, deep: bool) -> Option<Fork> {
-        let pool = &self.pool;
         self.credits.flush();
-        if !Arc::ptr_eq(host, pool) && host.run_stranded_fork(latch) {
+        let is_foreign = !Arc::ptr_eq(host, &self.pool);
+        if is_foreign && host.run_stranded_fork(latch) {
             return None;
         }
         let done = || latch.is_done();
-        if !deep {
-            let park = || latch.park(Deadline::NEVER);
-            return self.await_any_fork(false, done, || self.find_fork(), park);
+        if deep {
+            return self.await_fork_while_deep(Some(latch), done, |until| latch.park(until));
         }
-        let find = || (pool.forks).pick(|fork| fork.serves(latch) || fork.answer_plea());
-        let park = || latch.park(Deadline::after(DEEP_RECHECK));
+        let park = || {
+            // The host's workers may all be deep, and waiting for work further up this stack.
+            if is_foreign {
+                host.hear_plea(latch);
+            }
+            latch.park(Deadline::NEVER);
+            latch.set_plea(false);
+        };
+        self.await_any_fork(false, done, || self.find_fork(), park)
+    }
+
+    /// Waits once for a fork that serves `latch` or is pleaded for.
+    fn await_fork_while_deep(
+        &self,
+        latch: Option<&Latch>,
+        done: impl Fn() -> bool,
+        park: impl FnOnce(Deadline),
+    ) -> Option<Fork> {
+        let serves = |fork: &Fork| latch.is_some_and(|latch| fork.serves(latch));
+        let find = || (self.pool.forks).pick(|fork| serves(fork) || fork.answer_plea());
+        let park = || park(Deadline::after(DEEP_RECHECK));
         // What this wait needs may lie on the deque of a worker that is blocked.
         let steal = || (!done()).then(|| self.steal(|peer| &peer.forks))?;
-        self.await_any_fork(true, done, find, park)
+        self.await_any_fork(true, &done, find, park)
             .or_else(|| self.first_serving(latch, steal))
     }
 
     /// Waits once, with `park`, for `find` to give a fork or for `done` to hold.
-    pub(super) fn await_any_fork(
+    fn await_any_fork(
         &self,
         deep: bool,
         done: impl Fn() -> bool,

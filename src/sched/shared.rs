@@ -34,8 +34,8 @@ pub(crate) struct Shared {
     pub(super) gate: Gate,
     pub(super) tasks: Lane<Entry>,
     pub(super) forks: Lane<Fork>,
-    /// How many of the forks in the shared queue may grow the pool to its maximum.
-    pub(super) wide_forks: CachePadded<AtomicUsize>,
+    /// How many of the forks in the shared queue are maps' tickets.
+    pub(super) queued_tickets: CachePadded<AtomicUsize>,
     pub(super) dead: CachePadded<DeadEntries>,
 
     pub(super) idle: CachePadded<Idle>,
@@ -81,7 +81,7 @@ impl Shared {
             gate: Gate::new(stripes),
             tasks: Lane::new(),
             forks: Lane::new(),
-            wide_forks: CachePadded::default(),
+            queued_tickets: CachePadded::default(),
             dead: CachePadded::new(DeadEntries::new()),
             idle: CachePadded::default(),
             naps: CachePadded::default(),

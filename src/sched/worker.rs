@@ -8,6 +8,7 @@ use super::context;
 use super::events::event;
 use super::roster::{Peer, Phase};
 use super::shared::Shared;
+use super::tickets::Outstanding;
 use crate::control::{Local, Sleeper};
 use crate::sync::thread::JoinHandle;
 use crate::sync::{Ordering, fence};
@@ -46,6 +47,8 @@ pub(crate) struct Worker {
     pub(super) retired: Cell<bool>,
     /// Whether it last looked in the shared queue for forks while it was waiting for others.
     pub(super) helping: Cell<bool>,
+    /// A map's ticket that has been run, kept until this worker is free.
+    pub(super) last_ticket: Cell<Option<Outstanding>>,
     /// Tasks run since the worker last ran out.
     pub(super) streak: Cell<usize>,
     pub(super) last_sleep: Cell<Duration>,
@@ -84,6 +87,7 @@ impl Worker {
             searching: Cell::new(false),
             retired: Cell::new(false),
             helping: Cell::new(false),
+            last_ticket: Cell::new(None),
             streak: Cell::new(0),
             last_sleep: Cell::new(Duration::MAX),
             hiring_pause: Cell::new(0),

@@ -26,6 +26,8 @@ pub(crate) struct Fork(Box<Node>);
 
 struct Node {
     latch: *const Latch,
+    /// Lets the maker of a fork find it again. Zero for most.
+    label: usize,
     run: InlineFn,
     next_spare: Option<Box<Node>>,
 }
@@ -64,6 +66,7 @@ impl Node {
     fn empty() -> Box<Self> {
         Box::new(Self {
             latch: ptr::null(),
+            label: 0,
             run: InlineFn::spent(),
             next_spare: None,
         })
@@ -131,7 +134,7 @@ impl Fork {
         let mut node = credits
             .and_then(Credits::spare_node)
             .unwrap_or_else(Node::empty);
-        node.latch = latch;
+        (node.latch, node.label) = (latch, 0);
         // SAFETY: the share is only given back after the closure has been called.
         unsafe { node.run.refill(f) };
         Self(node)
@@ -142,8 +145,13 @@ impl Fork {
         unsafe { Self::new(ptr::null(), None, || unwind::ignore(f)) }
     }
 
-    pub(crate) fn is_detached(&self) -> bool {
-        self.0.latch.is_null()
+    pub(crate) fn labelled(mut self, label: usize) -> Self {
+        self.0.label = label;
+        self
+    }
+
+    pub(crate) fn label(&self) -> usize {
+        self.0.label
     }
 
     #[cfg(feature = "rayon")]
@@ -162,6 +170,17 @@ impl Fork {
         // SAFETY: our share keeps the latch alive.
         unsafe { self.0.latch.as_ref() }
             .is_some_and(|latch| latch.plea.swap(false, Ordering::Relaxed))
+    }
+
+    /// Drops the closure unrun, and gives back its share. Not for a fork that was lent.
+    pub(crate) fn discard(self) {
+        let (latch, guard) = (self.0.latch, AbortOnUnwind);
+        drop(self);
+        guard.disarm();
+        if !latch.is_null() {
+            // SAFETY: the share was ours, and the closure that it kept valid is gone.
+            unsafe { Latch::release(latch, 1) };
+        }
     }
 
     /// Runs the fork and gives back its share at once.
@@ -226,7 +245,7 @@ impl Credits {
     pub(crate) fn renew_plea(&self) {
         if self.shares.get() > 0 {
             // SAFETY: our shares keep the latch alive.
-            unsafe { self.latch.get().as_ref() }.inspect(|latch| latch.plead());
+            unsafe { self.latch.get().as_ref() }.inspect(|latch| latch.set_plea(true));
         }
     }
 

@@ -17,8 +17,8 @@ const SHARE: usize = 2;
 pub(crate) struct Latch {
     word: AtomicUsize,
     owner: Thread,
-    /// The owner is too deep in its stack to help anyone, and waits for another pool, whose workers
-    /// may all be waiting likewise. One of them may then run one of these forks at a time.
+    /// The owner is a worker that can do no more, and waits for another pool, whose workers may all
+    /// be too deep in their stacks to help. One of them may then run one of these forks at a time.
     pub(super) plea: AtomicBool,
     pub(super) frame: Frame,
 }
@@ -84,8 +84,8 @@ impl Latch {
         }
     }
 
-    pub(crate) fn plead(&self) {
-        self.plea.store(true, Ordering::Relaxed);
+    pub(crate) fn set_plea(&self, pleading: bool) {
+        self.plea.store(pleading, Ordering::Relaxed);
     }
 
     /// Makes the owner look around again.

@@ -271,3 +271,35 @@ fn maps_crossing_between_small_stacks_all_finish() {
         }
     });
 }
+
+#[test]
+fn a_deep_worker_serves_the_pool_that_it_waits_for() {
+    watched(|| {
+        let small = || sized(1, 1, 0).stack_size(SMALL_STACK).build().unwrap();
+        let (deep, shallow) = (small(), small());
+        let by_map = || deep.map(0..3, |n| n).sum();
+        assert_eq!(
+            deep.install(|| halfway_down_the_stack(|| shallow.install(by_map))),
+            3
+        );
+
+        // The shallow worker helps with a stranger's fork, on top of the one that is waited for.
+        let (third, helped) = (pool(1, 1, 0), Gate::new());
+        let wait_for_stranger = || {
+            thread::scope(|threads| {
+                threads.spawn(|| {
+                    shallow.install(|| {
+                        helped.open();
+                        deep.install(|| ());
+                    });
+                });
+                third.install(|| helped.wait());
+            });
+            7
+        };
+        assert_eq!(
+            deep.install(|| halfway_down_the_stack(|| shallow.install(wait_for_stranger))),
+            7
+        );
+    });
+}

@@ -379,6 +379,19 @@ fn a_dropped_map_survives_panicking_destructors() {
 }
 
 #[test]
+fn a_finished_map_leaves_its_workers_free() {
+    watched(|| {
+        let pool = pool(1, 1, 0);
+        for length in 0..300 {
+            assert_eq!(pool.map(0..length, |n| n).count(), length);
+            let first_only = in_task(&pool, |pool| pool.map(0.., |n| n).next());
+            assert_eq!(first_only, Some(0));
+            pool.submit(|| ()).unwrap().join().unwrap();
+        }
+    });
+}
+
+#[test]
 fn the_size_hint_counts_items_in_flight() {
     watched(|| {
         let mut results = pool(2, 2, 0).map(0..10, |n| n);
