@@ -1,4 +1,37 @@
 //! A work-stealing thread pool that is bounded, elastic and set from a config file.
+//!
+//! ```
+//! let pool = millpond::Pool::from_file("pool.toml")?;
+//!
+//! let answer = pool.submit(|| 6 * 7)?;
+//! assert_eq!(answer.join()?, 42);
+//!
+//! let squares: Vec<u32> = pool.map(1..=4, |n| n * n).collect();
+//! assert_eq!(squares, [1, 4, 9, 16]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A [`Pool`] keeps `core_size` workers, starts more up to `max_size` under load, and retires them
+//! when they are idle. Its queue holds `queue_capacity` tasks, and when that is full too, a
+//! [`Rejection`] policy decides. [`Config`] lists the settings, and [`Builder`] adds hooks.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Run single tasks | [`Pool::execute`], [`Pool::submit`], [`Pool::submit_async`] |
+//! | Apply a function to a stream | [`Pool::map`], [`Pool::map_unordered`] |
+//! | Split work that borrows | [`join`], [`scope()`], [`Pool::install`] |
+//! | Run a group by a deadline | [`Pool::invoke_all`], [`Pool::invoke_any`] |
+//! | Operate it | [`Pools`], [`Pool::watch`], [`Pool::reconfigure`], [`Pool::stats`] |
+//! | Stop it | [`Pool::close`], [`Pool::shutdown`], [`Pool::shutdown_now`] |
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! - `rayon`: `Pool::with_rayon` runs parallel iterators on the pool's workers.
+//! - `prometheus`: `PoolCollector` exports the statistics through `prometheus-client`.
+//! - `tracing`: a task runs in its submitter's span, and changes to the pool are events.
+//! - `cli`: the `millpond` command checks a file, and tries it under load.
 
 mod builder;
 mod config;

@@ -1,5 +1,8 @@
 //! Runs the Rust snippets of the manual as doctests.
 
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 #[doc = include_str!("../docs/configuration.md")]
 struct Configuration;
 
