@@ -272,9 +272,14 @@ impl<T> Injector<T> {
             .filter(|spare| !spare.load(Relaxed).is_null());
         // Acquire: pairs with `keep_or_free`.
         let mut taken = kept.map(|spare| spare.swap(ptr::null_mut(), Acquire));
-        taken
-            .find(|block| !block.is_null())
-            .unwrap_or_else(Block::allocate)
+        let Some(block) = taken.find(|block| !block.is_null()) else {
+            return Block::allocate();
+        };
+        // SAFETY: the swap made the block ours.
+        let slots = unsafe { &(*block).slots };
+        // Takes all the cache lines back from the consumers at once, rather than one a push.
+        slots.iter().for_each(|slot| slot.stamp.store(0, Relaxed));
+        block
     }
 
     /// # Safety
