@@ -6,8 +6,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::sched::{PoolId, context};
-use crate::sync::{Deadline, Spin};
+use crate::sched::{PoolId, context, patience};
+use crate::sync::Deadline;
 use crate::task::cancel_loose;
 use crate::work::{Frame, Receipt, Source, TaskError, Waiter};
 
@@ -22,6 +22,7 @@ pub struct TaskHandle<T> {
 impl<T> TaskHandle<T> {
     #[inline]
     pub(crate) fn new(receipt: Receipt<T>, pool: PoolId) -> Self {
+        patience::note_submit();
         Self { receipt, pool }
     }
 
@@ -40,10 +41,17 @@ impl<T> TaskHandle<T> {
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
         if !self.is_finished() {
-            self.run_if_on_worker();
-            self.wait(Deadline::NEVER);
+            self.see_through();
         }
-        self.take()
+        patience::note_join();
+        self.receipt.take()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn see_through(&self) {
+        self.run_if_on_worker();
+        self.wait(Deadline::NEVER);
     }
 
     /// On a worker of the task's pool, runs the task if it has not started.
@@ -83,17 +91,13 @@ impl<T> TaskHandle<T> {
     }
 
     fn wait(&self, deadline: Deadline) -> bool {
-        if !Spin::until(|| self.is_finished()) && self.receipt.watch(Waiter::this_thread()) {
-            while !self.is_finished() && deadline.park() {}
-        }
+        let sleep = || {
+            if self.receipt.watch(Waiter::this_thread()) {
+                while !self.is_finished() && deadline.park() {}
+            }
+        };
+        patience::spin_or_sleep(|| self.is_finished(), sleep);
         self.is_finished()
-    }
-
-    #[inline]
-    fn take(&mut self) -> Result<T, TaskError> {
-        self.receipt
-            .take()
-            .expect("a task's result was asked for twice")
     }
 
     /// Whether the task has ended, in any way, so that [`join`](Self::join) would not wait.
@@ -123,7 +127,7 @@ impl<T> Future for TaskHandle<T> {
     type Output = Result<T, TaskError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.poll_finished(cx).map(|()| self.take())
+        self.poll_finished(cx).map(|()| self.receipt.take())
     }
 }
 

@@ -91,11 +91,15 @@ impl Pool {
     {
         let pool = self.shared();
         if !pool.claim_place() {
-            return self.offer(f, with_handle);
+            // Taken apart, so that this path does not force the other's handle into memory.
+            let handle = self.offer(f, with_handle)?;
+            return Ok(handle);
         }
         let (ticket, handle) = with_ticket(f, pool);
+        // With no destructor to run on unwinding, it can stay in registers.
+        let handle = std::mem::ManuallyDrop::new(handle);
         pool.enqueue(|| Entry::Cell(ticket));
-        Ok(handle)
+        Ok(std::mem::ManuallyDrop::into_inner(handle))
     }
 
     /// As [`submit`](Self::submit), but ignores the rejection policy.

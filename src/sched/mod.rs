@@ -17,6 +17,7 @@ mod lending;
 mod lifecycle;
 mod limits;
 mod pacing;
+pub(crate) mod patience;
 mod reconfigure;
 mod registry;
 mod retiring;

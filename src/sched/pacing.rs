@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use super::limits::nanos;
+use super::patience::SHORT_SLEEP;
 use super::worker::Worker;
 use crate::control::Place;
 use crate::sync::{Instant, MODELLED, Ordering, Spin, thread};
@@ -13,6 +14,8 @@ use crate::work::{Entry, Waiter};
 
 /// A worker that takes tasks faster than this is slowed down by help.
 const TINY_TASK_NANOS: u64 = 64;
+/// One that also keeps up with the submitter needs none for tasks that come faster than this.
+const QUICK_TASK_NANOS: u64 = 400;
 const FIRST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_micros(400);
 /// After a lost race, this many tasks taken by others during one short delay suggest tiny ones.
@@ -21,10 +24,7 @@ const BRISK: u64 = if MODELLED { 2 } else { 8 };
 /// for as long as it keeps submitting.
 const DISTANCE: u64 = 96;
 const DISTANCE_DELAYS: [u32; 4] = [12, 64, 96, 96];
-
-/// A sleep shorter than this would have been better spent spinning.
-const SHORT_SLEEP: Duration = Duration::from_micros(200);
-const PATIENT_YIELDS: u32 = 64;
+const LONG_STREAK: usize = 32;
 
 impl Worker {
     pub(super) fn take_after_collision(&self) -> Option<Entry> {
@@ -38,6 +38,27 @@ impl Worker {
         tasks.pop_injector()
     }
 
+    /// Lets a little time pass without sleeping. Returns `false` if it is time to sleep.
+    pub(super) fn wait_awake(&self, spin: &mut Spin) -> bool {
+        match self.may_spin() {
+            true => spin.pause(),
+            false => self.stand_by_if_brisk(),
+        }
+    }
+
+    /// Stands by if tasks have come quickly since this worker last had no use. Were it to sleep, the
+    /// next of them would only wake it again.
+    fn stand_by_if_brisk(&self) -> bool {
+        let (now, taken) = (Instant::now(), self.pool.tasks.taken());
+        let brisk = (self.last_lull.replace(Some((now, taken)))).is_some_and(|(then, before)| {
+            (taken - before) * QUICK_TASK_NANOS > nanos(now.saturating_duration_since(then))
+        });
+        if brisk {
+            self.stand_by();
+        }
+        brisk
+    }
+
     /// Naps for as long as the others do better without help. Meanwhile this worker counts as
     /// searching, so that submitters wake no more.
     fn stand_by(&self) {
@@ -48,11 +69,18 @@ impl Worker {
         let mut place = Place::default();
         let mut go_on = others_napping + pool.idle.sleepers() + 1 < pool.live();
         while go_on {
-            let (taken, start) = (pool.tasks.taken(), Instant::now());
+            let (taken, queued, start) = (pool.tasks.taken(), pool.tasks.len(), Instant::now());
             pool.naps.enlist(&mut place, Waiter::this_thread());
             thread::park_timeout(nap);
             let away = Instant::now().saturating_duration_since(start);
-            let tiny_tasks = (pool.tasks.taken() - taken) * TINY_TASK_NANOS > nanos(away);
+            let taken = pool.tasks.taken() - taken;
+            let kept_up = taken >= queued as u64;
+            let limit = if kept_up {
+                QUICK_TASK_NANOS
+            } else {
+                TINY_TASK_NANOS
+            };
+            let tiny_tasks = taken * limit > nanos(away);
             go_on = !pool.naps.leave(&place) && tiny_tasks && !pool.has_forks();
             nap = LONGEST_NAP.min(nap * 2);
         }
@@ -60,7 +88,7 @@ impl Worker {
     }
 
     /// Whether the searchers that are awake are few enough to spin without starving other threads.
-    pub(super) fn may_spin(&self) -> bool {
+    fn may_spin(&self) -> bool {
         let pool = &*self.pool;
         pool.idle.searchers() <= pool.cpus / 2 + pool.nappers.load(Ordering::Relaxed)
     }
@@ -83,12 +111,12 @@ impl Worker {
         }
     }
 
-    /// Spins long enough to outlast a submitter's own wake-up, if work came that soon last time.
+    /// Spins long enough to outlast a submitter's own wake-up, if work came that soon last time or
+    /// there has been much of it.
     pub(super) fn spin_budget(&self) -> Spin {
-        Spin::with_yields(if self.last_sleep.get() < SHORT_SLEEP {
-            PATIENT_YIELDS
-        } else {
-            0
-        })
+        match self.last_sleep.get() < SHORT_SLEEP || self.streak.get() >= LONG_STREAK {
+            true => Spin::patient(),
+            false => Spin::brief(),
+        }
     }
 }

@@ -88,8 +88,8 @@ impl Worker {
         self.start_searching();
         self.forks.unstock(&pool.forks);
         pool.announce_if_quiet();
-        self.streak.set(0);
         let mut spin = self.spin_budget();
+        self.streak.set(0);
         let mut idle_since = None;
         let mut expired = false;
         loop {
@@ -104,7 +104,7 @@ impl Worker {
                 }
                 // It cannot withdraw while a task is on its way to the queue, so wait for that.
                 thread::yield_now();
-            } else if !self.may_spin() || !spin.pause() {
+            } else if !self.wait_awake(&mut spin) {
                 expired = self.sleep(*idle_since.get_or_insert_with(Instant::now));
             }
         }

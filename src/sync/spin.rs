@@ -6,6 +6,8 @@ use super::thread;
 
 const PAUSES_A_POLL: u32 = 2;
 const BUSY_POLLS: u32 = 32;
+const PATIENT_BUSY_POLLS: u32 = 8;
+const PATIENT_YIELDS: u32 = 128;
 
 /// A budget of polls: first busy ones, then some that yield the processor.
 pub(crate) struct Spin {
@@ -15,11 +17,22 @@ pub(crate) struct Spin {
 
 impl Spin {
     pub(crate) fn new() -> Self {
-        Self::with_yields(2)
+        let rounds = BUSY_POLLS + 2;
+        Self { round: 0, rounds }
     }
 
-    pub(crate) fn with_yields(yields: u32) -> Self {
-        let rounds = BUSY_POLLS + yields;
+    /// Long enough to outlast another thread's wake-up. It soon yields, in case that thread is
+    /// waiting for this processor.
+    pub(crate) fn patient() -> Self {
+        Self {
+            round: BUSY_POLLS - PATIENT_BUSY_POLLS,
+            rounds: BUSY_POLLS + PATIENT_YIELDS,
+        }
+    }
+
+    /// With no yields.
+    pub(crate) fn brief() -> Self {
+        let rounds = BUSY_POLLS;
         Self { round: 0, rounds }
     }
 

@@ -41,14 +41,9 @@ struct Header {
     state: AtomicU32,
     cancelled: AtomicBool,
     queued_at: Option<Instant>,
-    waiters: Mutex<Waiters>,
-}
-
-/// Room for one waiter without allocating; more are rare.
-#[derive(Default)]
-struct Waiters {
-    first: Option<Waiter>,
-    others: Vec<Waiter>,
+    /// Out of line, so that a small task's cell is as small as a cache line.
+    #[expect(clippy::box_collection)]
+    waiters: Mutex<Option<Box<Vec<Waiter>>>>,
 }
 
 enum Stage<F, T> {
@@ -78,7 +73,7 @@ trait Job: Send + Sync {
 }
 
 trait JobReturning<T>: Job {
-    unsafe fn take_outcome(&self) -> Option<Result<T, TaskError>>;
+    unsafe fn take_outcome(&self) -> Result<T, TaskError>;
 }
 
 impl<F, T> Staged<F, T> {
@@ -114,11 +109,11 @@ impl<F: FnOnce() -> T + Send, T: Send> Job for Staged<F, T> {
 }
 
 impl<F: FnOnce() -> T + Send, T: Send> JobReturning<T> for Staged<F, T> {
-    unsafe fn take_outcome(&self) -> Option<Result<T, TaskError>> {
+    unsafe fn take_outcome(&self) -> Result<T, TaskError> {
         // SAFETY: the caller owns the stage.
         match unsafe { self.swap(Stage::Empty) } {
-            Stage::Outcome(outcome) => Some(outcome),
-            _ => None,
+            Stage::Outcome(outcome) => outcome,
+            _ => panic!("a task's result was asked for twice"),
         }
     }
 }
@@ -141,8 +136,8 @@ impl Header {
     }
 
     fn take_waiters(&self) -> impl Iterator<Item = Waiter> {
-        let Waiters { first, others } = mem::take(&mut *self.waiters.lock());
-        first.into_iter().chain(others)
+        let waiters = self.waiters.lock().take();
+        waiters.into_iter().flat_map(|waiters| *waiters)
     }
 }
 
@@ -156,15 +151,17 @@ impl Ticket {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let cell = Owned::allocate(|| TaskCell {
-            header: Header {
-                state: AtomicU32::new(0),
-                cancelled: AtomicBool::new(false),
-                queued_at,
-                waiters: Mutex::default(),
-            },
-            job: Staged(UnsafeCell::new(Stage::Closure(f))),
-        });
+        // SAFETY: every field is written.
+        let cell = unsafe {
+            Owned::<TaskCell<Staged<F, T>>>::allocate(|cell| {
+                let header = &raw mut (*cell).header;
+                (&raw mut (*header).state).write(AtomicU32::new(0));
+                (&raw mut (*header).cancelled).write(AtomicBool::new(false));
+                (&raw mut (*header).queued_at).write(queued_at);
+                (&raw mut (*header).waiters).write(Mutex::new(None));
+                (&raw mut (*cell).job).write(Staged(UnsafeCell::new(Stage::Closure(f))));
+            })
+        };
         // SAFETY: these are the two halves.
         let (ticket, cell) = unsafe {
             (
@@ -272,15 +269,12 @@ impl<T> Receipt<T> {
             drop(waiters);
             return false;
         }
-        let Waiters { first, others } = &mut *waiters;
-        let stale = first
-            .iter_mut()
-            .chain(&mut *others)
-            .find(|old| old.is_replaced_by(&waiter));
+        let list = waiters.get_or_insert_default();
+        let stale = list.iter_mut().find(|old| old.is_replaced_by(&waiter));
         let replaced = match stale {
             Some(old) => Some(mem::replace(old, waiter)),
             None => {
-                others.extend(first.replace(waiter));
+                list.push(waiter);
                 None
             }
         };
@@ -289,12 +283,10 @@ impl<T> Receipt<T> {
         true
     }
 
-    /// The outcome, once, after the task is done.
+    /// The outcome. Panics unless the task is done and this is the first call.
     #[inline]
-    pub(crate) fn take(&mut self) -> Option<Result<T, TaskError>> {
-        if !self.is_done() {
-            return None;
-        }
+    pub(crate) fn take(&mut self) -> Result<T, TaskError> {
+        assert!(self.is_done());
         self.spent = true;
         self.cell.prefetch_upcoming();
         // SAFETY: after `DONE` the stage belongs to the receipt, which we hold exclusively.

@@ -29,18 +29,20 @@ unsafe impl<T: ?Sized + Send + Sync, const KEEP: bool> Send for Half<T, KEEP> {}
 unsafe impl<T: ?Sized + Send + Sync, const KEEP: bool> Sync for Half<T, KEEP> {}
 
 impl<T> Owned<T> {
+    /// # Safety
+    ///
+    /// `fill` must initialise the value. It is built in place because a copy made just after the
+    /// writes would have to wait for them.
     #[inline(always)]
-    pub(super) fn allocate(make: impl FnOnce() -> T) -> NonNull<Self> {
+    pub(super) unsafe fn allocate(fill: impl FnOnce(*mut T)) -> NonNull<Self> {
         let (memory, upcoming) = recycle::allocate(Layout::new::<Self>());
-        let (owned, one_is_gone) = (memory.cast(), AtomicBool::new(false));
+        let owned = memory.cast::<Self>();
         // SAFETY: the memory is new, and fits.
         unsafe {
-            owned.write(Self {
-                upcoming,
-                one_is_gone,
-                value: make(),
-            })
-        };
+            (&raw mut (*owned.as_ptr()).upcoming).write(upcoming);
+            (&raw mut (*owned.as_ptr()).one_is_gone).write(AtomicBool::new(false));
+            fill(&raw mut (*owned.as_ptr()).value);
+        }
         owned
     }
 }
@@ -60,10 +62,8 @@ impl<T: ?Sized, const KEEP: bool> Half<T, KEEP> {
         // SAFETY: as in `deref`.
         let upcoming = unsafe { self.0.as_ref().upcoming };
         if !upcoming.is_null() {
-            [0, 56, 112]
-                .map(|offset| upcoming.wrapping_add(offset))
-                .into_iter()
-                .for_each(prefetch_to_write);
+            prefetch_to_write(upcoming);
+            prefetch_to_write(upcoming.wrapping_add(64));
         }
     }
 }

@@ -9,73 +9,72 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ptr::{self, NonNull};
 
-/// Holds a cell whose closure and result are small.
-#[repr(align(16))]
-struct Block(#[expect(dead_code)] [u8; 160]);
+/// The first holds the cell of a closure and result of one word each. Every line of a cell crosses
+/// between cores twice, so that one is kept apart from larger ones.
+const SIZES: [usize; 2] = [72, 152];
+const ALIGN: usize = 8;
 
-/// As many as the default queue holds.
+/// Of each size, as many as the default queue holds.
 const MOST_SPARES: usize = 1024;
-const LOOK_AHEAD: usize = 6;
+const LOOK_AHEAD: usize = 12;
 
-struct Spares(VecDeque<NonNull<u8>>);
+struct Spares([VecDeque<NonNull<u8>>; SIZES.len()]);
 
 impl Drop for Spares {
     fn drop(&mut self) {
-        for block in self.0.drain(..) {
-            // SAFETY: a spare was allocated as a `Block`, and is unused.
-            unsafe { alloc::dealloc(block.as_ptr(), Layout::new::<Block>()) };
+        for (class, blocks) in self.0.iter().enumerate() {
+            for block in blocks {
+                // SAFETY: a spare was allocated with its class's layout, and is unused.
+                unsafe { alloc::dealloc(block.as_ptr(), layout_of(class)) };
+            }
         }
     }
 }
 
 std::thread_local! {
-    static SPARES: RefCell<Spares> = const { RefCell::new(Spares(VecDeque::new())) };
+    static SPARES: RefCell<Spares> =
+        const { RefCell::new(Spares([VecDeque::new(), VecDeque::new()])) };
 }
 
 /// `None` once the thread is exiting, or if the allocator has called back into the pool.
 #[inline(always)]
-fn with_spares<R>(edit: impl FnOnce(&mut VecDeque<NonNull<u8>>) -> Option<R>) -> Option<R> {
+fn with_spares<R>(
+    class: usize,
+    edit: impl FnOnce(&mut VecDeque<NonNull<u8>>) -> Option<R>,
+) -> Option<R> {
     SPARES
-        .try_with(|spares| edit(&mut spares.try_borrow_mut().ok()?.0))
+        .try_with(|spares| edit(&mut spares.try_borrow_mut().ok()?.0[class]))
         .ok()?
 }
 
 #[inline(always)]
-fn fits(layout: Layout) -> bool {
-    layout.size() <= size_of::<Block>() && layout.align() <= align_of::<Block>()
+fn class_of(layout: Layout) -> Option<usize> {
+    (SIZES.iter()).position(|&size| layout.size() <= size && layout.align() <= ALIGN)
 }
 
 #[inline(always)]
-fn rounded(layout: Layout) -> Layout {
-    if fits(layout) {
-        Layout::new::<Block>()
-    } else {
-        layout
-    }
+fn layout_of(class: usize) -> Layout {
+    Layout::from_size_align(SIZES[class], ALIGN).expect("the sizes are small")
 }
 
 /// Returns memory for `layout`, and the address that a call soon after will return, or null.
 #[inline(always)]
 pub(super) fn allocate(layout: Layout) -> (NonNull<u8>, *const u8) {
+    let class = class_of(layout);
     let reuse = |spares: &mut VecDeque<NonNull<u8>>| {
         let upcoming = spares
             .get(LOOK_AHEAD)
-            .map_or(ptr::null(), |block| block.as_ptr());
-        Some((spares.pop_front()?, upcoming))
+            .map(|block| block.as_ptr().cast_const());
+        Some((spares.pop_front()?, upcoming.unwrap_or(ptr::null())))
     };
-    if fits(layout)
-        && let Some(spare) = with_spares(reuse)
-    {
+    if let Some(spare) = class.and_then(|class| with_spares(class, reuse)) {
         return spare;
     }
-    let layout = rounded(layout);
-    // SAFETY: the size is not zero: what is not rounded up to a block is larger, or over-aligned
-    // and has a header.
+    let layout = class.map_or(layout, layout_of);
+    // SAFETY: the size is not zero: what is in no class is larger, or over-aligned and has a header.
     let memory = NonNull::new(unsafe { alloc::alloc(layout) });
-    (
-        memory.unwrap_or_else(|| alloc::handle_alloc_error(layout)),
-        ptr::null(),
-    )
+    let memory = memory.unwrap_or_else(|| alloc::handle_alloc_error(layout));
+    (memory, ptr::null())
 }
 
 /// # Safety
@@ -83,10 +82,11 @@ pub(super) fn allocate(layout: Layout) -> (NonNull<u8>, *const u8) {
 /// `memory` came from `allocate(layout)`, and is not used again.
 #[inline(always)]
 pub(super) unsafe fn free(memory: NonNull<u8>, layout: Layout, keep: bool) {
+    let class = class_of(layout);
     let add =
         |spares: &mut VecDeque<_>| (spares.len() < MOST_SPARES).then(|| spares.push_back(memory));
-    if !(keep && fits(layout) && with_spares(add).is_some()) {
+    if !(keep && class.is_some_and(|class| with_spares(class, add).is_some())) {
         // SAFETY: the caller's promise.
-        unsafe { alloc::dealloc(memory.as_ptr(), rounded(layout)) };
+        unsafe { alloc::dealloc(memory.as_ptr(), class.map_or(layout, layout_of)) };
     }
 }

@@ -9,7 +9,11 @@ impl Spin {
         Self
     }
 
-    pub(crate) fn with_yields(_: u32) -> Self {
+    pub(crate) fn patient() -> Self {
+        Self
+    }
+
+    pub(crate) fn brief() -> Self {
         Self
     }
 
