@@ -74,6 +74,10 @@ impl<T, R> Job<T, R> {
         self.supply.fetch_or(TICKET, Ordering::Relaxed) & TICKET == 0
     }
 
+    pub(super) fn has_ticket(&self) -> bool {
+        self.supply.load(Ordering::Relaxed) & TICKET != 0
+    }
+
     /// Only the consumer can find the pool without a worker, and it then does the work itself.
     pub(super) fn post(&self, make: impl FnOnce(Ticket) -> Fork) {
         if !self.tickets.post(make) {

@@ -232,7 +232,9 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
     /// Sees to one run if the ticket cannot be relied on. Returns `false` if it did none.
     fn run_if_needed(&self) -> bool {
         let (crew, pool) = (&*self.crew, self.job.pool());
-        pool.standing() != Standing::Served && self.job.has_work() && pool.install(|| crew.assist())
+        // The pool may have gained a worker since it had none for the ticket.
+        let served = pool.standing() == Standing::Served && self.job.has_ticket();
+        !served && self.job.has_work() && pool.install(|| crew.assist())
     }
 }
 
