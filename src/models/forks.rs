@@ -84,9 +84,14 @@ fn a_scope_waits_for_the_forks_of_its_forks() {
     });
 }
 
-/// Has a worker of `pool` hand out a fork, wait for it once `start` is open, and then go on to
+/// Has a worker of `pool` hand out a fork of `f`, wait for it once `start` is open, and then go on to
 /// `afterwards`.
-fn make_waiter(pool: &Pool, start: &Door, afterwards: impl FnOnce() + Send + 'static) -> Fork {
+fn make_waiter(
+    pool: &Pool,
+    start: &Door,
+    f: impl FnOnce() + Send + 'static,
+    afterwards: impl FnOnce() + Send + 'static,
+) -> Fork {
     let (sender, receiver) = mpsc::channel();
     let (shared, start) = (pool.shared().clone(), start.clone());
     let task = move || {
@@ -95,7 +100,7 @@ fn make_waiter(pool: &Pool, start: &Door, afterwards: impl FnOnce() + Send + 'st
             start.wait();
             shared.wait_for(latch);
         };
-        Fork::lend(|| (), None, hand_out_and_wait).1.unwrap();
+        Fork::lend(f, None, hand_out_and_wait).1.unwrap();
         afterwards();
     };
     pool.execute(task).unwrap();
@@ -103,9 +108,8 @@ fn make_waiter(pool: &Pool, start: &Door, afterwards: impl FnOnce() + Send + 'st
     receiver.try_recv().unwrap()
 }
 
-/// The models' threads ignore the stack size, but the worker believes it.
 fn pool_of_one_deep_worker() -> Pool {
-    staffed(1).stack_size(1).build().unwrap()
+    staffed(1).stack_size(ALWAYS_DEEP).build().unwrap()
 }
 
 #[test]
@@ -114,8 +118,8 @@ fn a_helper_that_is_done_passes_on_its_wake_up() {
         let (pool, end) = (staffed(2).build().unwrap(), Door::shut());
         let at_once = Door::shut();
         at_once.open();
-        let leaving = make_waiter(&pool, &at_once, end.waiter());
-        let staying = make_waiter(&pool, &at_once, || ());
+        let leaving = make_waiter(&pool, &at_once, || (), end.waiter());
+        let staying = make_waiter(&pool, &at_once, || (), || ());
         race(|| {
             leaving.run();
             pool.install(end.opener());
@@ -139,11 +143,25 @@ fn deep_waiters_of_two_pools_serve_each_other() {
 }
 
 #[test]
+fn a_fork_against_a_deep_waiter_parking() {
+    model(2, 1, || {
+        let (pool, start) = (pool_of_one_deep_worker(), Door::shut());
+        let own = pool.clone();
+        let awaited = make_waiter(&pool, &start, move || own.install(|| ()), || ());
+        race(|| {
+            start.open();
+            awaited.run();
+        });
+        assert_eq!(pool.stats().completed, 1);
+    });
+}
+
+#[test]
 fn a_plea_against_a_deep_waiter_parking() {
     model(2, 1, || {
         let (guest, host) = (pool_of_one_deep_worker(), pool_of_one_deep_worker());
         let (start, ran) = (Door::shut(), Counter::default());
-        let awaited = make_waiter(&host, &start, || ());
+        let awaited = make_waiter(&host, &start, || (), || ());
         let (other, fork) = (host.clone(), ran.task());
         let pleader = occupy_then(&guest, move |_| other.install(fork));
         race(|| [start, pleader].iter().for_each(Door::open));

@@ -1,7 +1,7 @@
 //! Starting workers, and failing to.
 
 use super::support::*;
-use crate::{Growth, Pool, RejectReason, RunState};
+use crate::{Growth, Pool, RejectReason, Rejection, RunState};
 
 /// Submits from two threads at once, and returns how many tasks were accepted.
 fn two_submits(pool: &Pool, ran: &Counter) -> usize {
@@ -54,6 +54,33 @@ fn shutdown_against_a_start_that_fails() {
             pool.execute(|| ()).unwrap_err();
         });
         assert_eq!(pool.state(), RunState::Terminated);
+    });
+}
+
+#[test]
+fn a_fork_against_a_start_that_fails() {
+    model(2, 1, || {
+        let builder = sized(1, 1).thread_factory(failing(|_| true));
+        let (pool, ran) = (builder.build().unwrap(), Counter::default());
+        race(|| {
+            beside(&pool, |pool| pool.execute(|| ()).unwrap_err().reason());
+            pool.scope(|scope| scope.spawn(|_| ran.add()));
+        });
+        assert_eq!(ran.get(), 1);
+    });
+}
+
+#[test]
+fn a_blocked_submitter_against_a_new_worker() {
+    model(2, 1, || {
+        let builder = sized(2, 2).queue_capacity(0).rejection(Rejection::Block);
+        let (pool, busy) = (builder.build().unwrap(), Door::shut());
+        let worker = occupy(&pool);
+        race(|| {
+            beside(&pool, Pool::prestart_core_threads);
+            pool.execute(busy.waiter()).unwrap();
+        });
+        [worker, busy].iter().for_each(Door::open);
     });
 }
 

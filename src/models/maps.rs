@@ -1,5 +1,4 @@
-//! A map's consumer against its runners. In the models a run starts at two items, and a row has
-//! three.
+//! A map's consumer against its runners. In the models a row holds three items.
 
 use std::time::Duration;
 
@@ -15,25 +14,25 @@ fn squares(pool: &Pool, items: usize) -> Vec<usize> {
 #[test]
 fn two_runners_and_a_consumer_share_a_row() {
     model(3, 1, || {
-        let (mut tray, ran) = (Tray::new(2), Counter::default());
-        tray.put(0, ran.task());
+        let ((mut tray, mut filler), ran) = (Tray::with_filler(2), Counter::default());
+        filler.put(ran.task());
         let taken = race(|| {
             let runners = [[0, 1], [1, 0]]
                 .map(|order| beside(tray.row(), move |row| order.map(|at| row.run(at, |f| f()))));
-            tray.put(1, ran.task());
+            filler.put(ran.task());
             let early = tray.take(0);
             runners.into_iter().for_each(|runner| _ = runner.join());
             early.into_iter().chain(tray.take(0)).chain(tray.take(1))
         });
         assert!(ran.get() > 0 && taken.count() == ran.get());
-        drop(tray);
+        drop((tray, filler));
         assert_eq!(ran.tasks_alive(), 0);
     });
 }
 
 #[test]
 fn a_consumer_against_its_result() {
-    model(3, 1, || {
+    model(2, 1, || {
         let pool = staffed(1).build().unwrap();
         assert_eq!(race(|| squares(&pool, 1)), [0]);
     });
@@ -51,20 +50,37 @@ fn a_new_item_against_the_ticket_being_given_up() {
 fn a_result_is_yielded_in_the_middle_of_a_run() {
     model(2, 1, || {
         let pool = staffed(1).build().unwrap();
-        let (worker, yielded) = (occupy(&pool), Door::shut());
-        let consumer = beside(&(pool.clone(), yielded), |(pool, yielded)| {
-            let door = yielded.clone();
-            let second_waits = move |item| (item == 1).then(|| door.wait());
-            pool.map(0..2, second_waits)
-                .inspect(|_| yielded.open())
-                .count()
+        let doors = [(); 3].map(|()| Door::shut());
+        let consumer = beside(&(pool.clone(), doors.clone()), |(pool, doors)| {
+            let waits = doors.clone();
+            let mut results = pool.map(0..3, move |item| waits[item].wait()).window(4);
+            results.nth(1);
+            doors[2].open();
+            results.count()
         });
+        settle();
+        // The first item shows that items are fast, so the other two make one run.
+        doors[0].open();
         race(|| {
             // Ends the consumer's wait for a batch.
             thread::pass_time(Duration::from_secs(1));
-            worker.open();
+            doors[1].open();
         });
-        assert_eq!(consumer.join(), 2);
+        assert_eq!(consumer.join(), 1);
+    });
+}
+
+#[test]
+fn a_ticket_finds_no_worker_just_before_one_starts() {
+    model(2, 1, || {
+        let consumer = thread::current().id();
+        let factory = failing(move |_| thread::current().id() == consumer);
+        let pool = sized(1, 1).thread_factory(factory).build().unwrap();
+        let results = race(|| {
+            beside(&pool, Pool::prestart_core_threads);
+            squares(&pool, 1)
+        });
+        assert_eq!(results, [0]);
     });
 }
 

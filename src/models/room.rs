@@ -117,6 +117,20 @@ fn a_dropped_future_passes_on_its_wake_up() {
 }
 
 #[test]
+fn a_forgotten_future_holds_up_nobody() {
+    model(2, 1, || {
+        let (pool, worker, _) = full_pool(0);
+        let mut future = Box::pin(pool.submit_async(|| ()));
+        let context = &mut Context::from_waker(Waker::noop());
+        assert!(future.as_mut().poll(context).is_pending());
+        race(|| {
+            worker.open();
+            pool.execute(|| ()).unwrap();
+        });
+    });
+}
+
+#[test]
 fn a_thread_factory_uses_up_a_wake_up() {
     model(1, 1, || {
         let factory = failing(|earlier| {

@@ -66,6 +66,22 @@ fn eviction_against_shutdown_now() {
 }
 
 #[test]
+fn shutdown_now_leaves_no_gap_in_the_order() {
+    model(2, 1, || {
+        let pool = staffed(1).build().unwrap();
+        let (worker, ran) = (occupy(&pool), [(); 3].map(|()| Counter::default()));
+        ran.iter().for_each(|ran| pool.execute(ran.task()).unwrap());
+        let returned = race(|| {
+            worker.open();
+            pool.shutdown_now()
+        });
+        let runs = ran.map(|ran| ran.get());
+        assert!(runs.iter().rev().is_sorted(), "{runs:?}");
+        assert_eq!(runs.iter().sum::<usize>() + returned.len(), 3);
+    });
+}
+
+#[test]
 fn cancel_against_shutdown_now() {
     model(2, 1, || {
         let pool = staffed(1).build().unwrap();

@@ -16,6 +16,9 @@ pub(super) use crate::sync::thread::settle;
 
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(60);
 
+/// A stack size that the models' threads ignore, but that makes a worker think its stack is full.
+pub(super) const ALWAYS_DEEP: usize = 1;
+
 /// Checks `model` with loom, within the two bounds, and then with shuttle, which has none.
 pub(super) fn model(preemptions: usize, stale_reads: usize, model: fn()) {
     let bounds = Bounds {

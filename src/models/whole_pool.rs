@@ -3,14 +3,16 @@
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use std::{io, panic};
 
 use shuttle::rand::{Rng, thread_rng};
 
 use super::support::*;
 use crate::sync::check::{sample, trace};
-use crate::sync::thread;
+use crate::sync::thread::{self, JoinHandle};
 use crate::{
-    Builder, Config, Growth, Pool, Rejection, RunState, Task, TaskError, TaskHandle, UNBOUNDED,
+    Builder, Config, Growth, InvokeError, Pool, Rejection, RunState, Task, TaskError, TaskHandle,
+    UNBOUNDED, WorkerThread,
 };
 
 const SCHEDULES: usize = 3000;
@@ -33,8 +35,19 @@ fn scramble(config: &mut Config) {
     config.queue_capacity = one_of(&[0, 1, 2, UNBOUNDED]).max(least);
     config.growth = one_of(&[Growth::QueueFirst, Growth::Eager]);
     config.allow_core_timeout = below(2) == 0;
+    config.queue_timeout = one_of(&[None, None, Some(KEEP_ALIVE / 2)]);
+    config.stack_size = one_of(&[None, None, Some(ALWAYS_DEEP)]);
     config.prestart = below(4) == 0;
     trace(|| format!("{config:?}"));
+}
+
+/// Half of the starts fail, and some threads drop their worker unrun.
+fn unreliable_factory(worker: WorkerThread) -> io::Result<JoinHandle<()>> {
+    match below(6) {
+        0..3 => Err(io::ErrorKind::WouldBlock.into()),
+        3 => Ok(thread::spawn(|| drop(worker))),
+        _ => Ok(thread::spawn(|| worker.run())),
+    }
 }
 
 /// One accepted task.
@@ -49,6 +62,8 @@ struct Record {
 struct Scene {
     pool: Pool,
     records: Arc<Mutex<Vec<Record>>>,
+    /// One for each task that the pool may have accepted without a record.
+    unrecorded: Counter,
     terminations: Counter,
 }
 
@@ -60,13 +75,16 @@ impl Scene {
         scramble(&mut config);
         let terminations = Counter::default();
         let hook = terminations.clone();
-        let builder = Builder::from(config)
+        let mut builder = Builder::from(config)
             .keep_alive(KEEP_ALIVE)
-            .thread_factory(failing(move |_| starts_fail && below(2) == 0))
             .on_terminated(move || hook.add());
+        if starts_fail {
+            builder = builder.thread_factory(unreliable_factory);
+        }
         Self {
             pool: builder.build().unwrap(),
             records: Arc::default(),
+            unrecorded: Counter::default(),
             terminations,
         }
     }
@@ -111,6 +129,43 @@ impl Scene {
         }
     }
 
+    fn submit_timeout(&self) {
+        let ran = Counter::default();
+        if let Ok(handle) = self.pool.submit_timeout(KEEP_ALIVE, ran.task()) {
+            self.record(ran, Some(handle), false);
+        }
+    }
+
+    fn submit_a_panic(&self) {
+        let ran = Counter::default();
+        let count = ran.task();
+        // Unlike `panic!`, this passes by the hook that fails the model.
+        let task = || {
+            count();
+            panic::resume_unwind(Box::new("planned"))
+        };
+        if let Ok(handle) = self.pool.submit(task) {
+            self.record(ran, Some(handle), false);
+        }
+    }
+
+    fn numbered_tasks(&self) -> [impl FnOnce() -> usize + Send + use<>; 2] {
+        [0, 1].map(|number| {
+            self.unrecorded.add();
+            move || number
+        })
+    }
+
+    fn invoke_all(&self) {
+        let results = self.pool.invoke_all(self.numbered_tasks(), None);
+        assert!(matches!(results[..], [Ok(0) | Err(_), Ok(1) | Err(_)]));
+    }
+
+    fn invoke_any(&self) {
+        let result = self.pool.invoke_any(self.numbered_tasks(), None);
+        assert!(!matches!(result, Err(InvokeError::TimedOut)));
+    }
+
     /// Submits a task that uses the pool in turn.
     fn nest(&self) {
         let ran = Counter::default();
@@ -136,6 +191,12 @@ impl Scene {
             scope.spawn(|_| ran.add());
         });
         assert_eq!(ran.get(), 2);
+    }
+
+    fn visit_another_pool(&self) {
+        let other = sized(1, 1).stack_size(one_of(&[ALWAYS_DEEP, 1 << 20]));
+        let other = other.build().unwrap();
+        self.pool.install(|| other.install(|| self.join()));
     }
 
     fn map(&self) {
@@ -187,10 +248,11 @@ impl Scene {
         let records = std::mem::take(&mut *self.records.lock().unwrap());
         let runs: usize = records.iter().map(|record| record.ran.get()).sum();
         let counted = (stats.completed + stats.caller_ran) as usize;
-        assert!((counted..=counted + stats.returned as usize).contains(&runs));
-        let unrun = stats.cancelled + stats.discarded + stats.returned;
-        assert_eq!(stats.accepted as usize, records.len(), "{stats:?}");
-        assert_eq!(counted + unrun as usize, records.len(), "{stats:?}");
+        let unrecorded = stats.accepted as usize - records.len();
+        assert!(unrecorded <= self.unrecorded.get(), "{stats:?}");
+        assert!(counted <= runs + unrecorded && runs <= counted + stats.returned as usize);
+        let unrun = stats.cancelled + stats.discarded + stats.expired + stats.returned;
+        assert_eq!(counted as u64 + unrun, stats.accepted, "{stats:?}");
         records.into_iter().for_each(Record::check);
     }
 
@@ -216,9 +278,8 @@ impl Record {
         if let Some(handle) = self.handle {
             assert!(handle.is_finished());
             match handle.join() {
-                Ok(()) => assert_eq!(self.ran.get(), 1),
-                Err(TaskError::Cancelled | TaskError::Discarded) => assert_eq!(self.ran.get(), 0),
-                Err(error) => panic!("{error}"),
+                Ok(()) | Err(TaskError::Panicked(_)) => assert_eq!(self.ran.get(), 1),
+                Err(_) => assert_eq!(self.ran.get(), 0),
             }
         }
     }
@@ -229,7 +290,7 @@ fn play(starts_fail: bool, kinds: &'static [&'static [Move]]) {
     let scene = Scene::new(starts_fail);
     let moves = move |scene: &Scene| (0..3).for_each(|_| one_of(one_of(kinds))(scene));
     let players = [(); 3].map(|()| beside(&scene, moves));
-    // A map waits a little for a batch, or for a result before it pulls a slow input.
+    // Maps and deep waiters wait a little, and then look again.
     thread::settle_through(Duration::from_millis(100));
     players.into_iter().for_each(Beside::join);
     scene.check_tasks();
@@ -241,15 +302,22 @@ const TASKS: &[Move] = &[
     Scene::submit_and_cancel,
     Scene::submit_and_join,
     Scene::submit_async,
+    Scene::submit_timeout,
+    Scene::submit_a_panic,
+    Scene::invoke_all,
+    Scene::invoke_any,
+    Scene::nest,
     Scene::nest,
 ];
 const NESTED: &[Move] = &[
     Scene::execute,
     Scene::submit_and_join,
+    Scene::invoke_all,
+    Scene::invoke_any,
     Scene::join,
     Scene::map,
 ];
-const FORKS: &[Move] = &[Scene::join, Scene::scope];
+const FORKS: &[Move] = &[Scene::join, Scene::scope, Scene::visit_another_pool];
 const MAPS: &[Move] = &[Scene::map, Scene::map_unordered, Scene::drop_a_map];
 const CHANGES: &[Move] = &[Scene::resize, Scene::expire, Scene::wait_idle];
 const SHUTDOWNS: &[Move] = &[Scene::shutdown, Scene::shutdown_now];

@@ -22,6 +22,8 @@ const STACK_WORDS: usize = 1 << 15;
 /// A timeout shorter than this passes by itself.
 const NAP: Duration = Duration::from_millis(1);
 
+const MOST_TIMEOUTS: usize = 200;
+
 #[derive(Default)]
 struct Status {
     /// How to resume the thread, while it is blocked.
@@ -202,11 +204,14 @@ pub(crate) fn settle() {
 
 /// As `settle`, but sits out every timeout that is less than `brief` away.
 pub(crate) fn settle_through(brief: Duration) {
-    settle();
-    pass_time(brief);
-    if AWAKE.get() > 1 {
-        settle_through(brief);
+    for _ in 0..MOST_TIMEOUTS {
+        settle();
+        pass_time(brief);
+        if AWAKE.get() == 1 {
+            return;
+        }
     }
+    panic!("a thread keeps waking in vain");
 }
 
 /// Runs one schedule's first thread.
