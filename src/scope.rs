@@ -90,11 +90,11 @@ impl<'scope> Scope<'scope> {
         match (result, fork_panic) {
             (Ok(value), None) => value,
             (Err(payload), other) => {
-                other.into_iter().for_each(unwind::dispose);
+                pool.drop_each(other);
                 resume_unwind(payload)
             }
             (Ok(value), Some(payload)) => {
-                unwind::ignore(|| drop(value));
+                pool.drop_each([value]);
                 resume_unwind(payload)
             }
         }
@@ -137,7 +137,7 @@ impl<'scope> Scope<'scope> {
             *first = Some(payload);
         } else {
             drop(first);
-            unwind::dispose(payload);
+            self.pool.drop_each([payload]);
         }
     }
 }

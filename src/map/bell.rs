@@ -48,7 +48,7 @@ impl Bell {
     }
 
     #[cold]
-    pub(super) fn ring(&self) {
+    fn ring(&self) {
         let mut consumer = self.consumer.lock();
         self.stop_listening();
         let waiter = consumer.take();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::job::Job;
 use crate::pool::Pool;
+use crate::sched::Shared;
 use crate::scope::Scope;
 use crate::work::Fork;
 
@@ -18,6 +19,13 @@ pub(super) trait Crew: Send + Sync {
 pub(super) struct Work<T, R, F> {
     pub(super) job: Arc<Job<T, R>>,
     pub(super) f: F,
+}
+
+impl<T, R, F> Work<T, R, F> {
+    pub(super) fn new(pool: &Arc<Shared>, f: F) -> Arc<Self> {
+        let job = Arc::new(Job::new(pool));
+        Arc::new(Self { job, f })
+    }
 }
 
 pub(super) struct Detached<T, R, F> {

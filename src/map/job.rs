@@ -4,6 +4,7 @@
 //! is one whenever an item is untaken: its holder passes it on before it starts, or gives it up in
 //! the word that counts the items, where the consumer cannot miss that.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use crate::sync::{
     AtomicBool, AtomicU64, CachePadded, Instant, MODELLED, Mutex, Ordering, Spin, fence,
     fence_after_rmw,
 };
-use crate::work::{Fork, Row};
+use crate::work::{Fork, Row, Tray};
 
 /// Long enough to make a ticket's trip through the scheduler negligible.
 const RUN_TIME: Duration = Duration::from_micros(200);
@@ -35,6 +36,8 @@ pub(super) struct Job<T, R> {
     pub(super) bell: Bell,
     stopped: AtomicBool,
     tickets: Arc<Tickets>,
+    /// The trays of a dropped map, where items that had started still leave their results.
+    abandoned: Mutex<Vec<Tray<T, R>>>,
 }
 
 impl<T, R> Job<T, R> {
@@ -46,6 +49,7 @@ impl<T, R> Job<T, R> {
             bell: Bell::new(),
             stopped: AtomicBool::new(false),
             tickets: Tickets::new(pool),
+            abandoned: Mutex::default(),
         }
     }
 
@@ -109,10 +113,21 @@ impl<T, R> Job<T, R> {
     /// Runners finish the items they are in, and start no more.
     pub(super) fn stop(&self) {
         self.stopped.store(true, Ordering::Relaxed);
-        let _rows = std::mem::take(&mut *self.board.lock());
+        let _rows = mem::take(&mut *self.board.lock());
         if !self.tickets.are_all_back() {
             self.tickets.take_back();
         }
+    }
+
+    /// Drops what is in the trays now, and the rest when the last runner has left.
+    pub(super) fn abandon(&self, mut trays: Vec<Tray<T, R>>) {
+        self.clear(&mut trays);
+        *self.abandoned.lock() = trays;
+    }
+
+    fn clear(&self, trays: &mut [Tray<T, R>]) {
+        self.pool()
+            .drop_each(trays.iter_mut().flat_map(Tray::drain));
     }
 
     /// Once every item is done, waits the moment it takes for the runners to be free.
@@ -158,7 +173,7 @@ impl<T, R> Job<T, R> {
                 return;
             }
             Spin::delay(LINGER_PAUSES);
-            if std::mem::replace(&mut pulled, self.pulled()) == pulled {
+            if mem::replace(&mut pulled, self.pulled()) == pulled {
                 return;
             }
         }
@@ -187,5 +202,12 @@ impl<T, R> Job<T, R> {
             fence();
             self.bell.ring_for(run.base + at as u64 - 1);
         }
+    }
+}
+
+impl<T, R> Drop for Job<T, R> {
+    fn drop(&mut self) {
+        let mut trays = mem::take(&mut *self.abandoned.lock());
+        self.clear(&mut trays);
     }
 }

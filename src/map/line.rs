@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::{iter, mem};
 
+use crate::sched::Shared;
 use crate::sync::MODELLED;
-use crate::work::unwind::{self, Payload};
+use crate::work::unwind::Payload;
 use crate::work::{Filler, Row, Tray};
 
 const SHORTEST_ROW: usize = if MODELLED { 3 } else { 16 };
@@ -180,11 +181,15 @@ impl<T, R> Line<T, R> {
         self.front.gather(&mut self.gathered);
         !self.gathered.is_empty()
     }
-}
 
-impl<T, R> Drop for Line<T, R> {
-    fn drop(&mut self) {
-        // One at a time, since two panicking destructors would abort.
-        (self.gathered.drain(..)).for_each(|outcome| unwind::ignore(|| drop(outcome)));
+    /// Has `pool` drop the outcomes already gathered. The trays hold everything else.
+    pub(super) fn into_trays(self, pool: &Shared) -> Vec<Tray<T, R>> {
+        pool.drop_each(self.gathered);
+        let sections = self
+            .passed
+            .into_iter()
+            .chain([self.front])
+            .chain(self.later);
+        sections.map(|section| section.tray).collect()
     }
 }

@@ -15,29 +15,11 @@ mod stream;
 
 use std::fmt;
 use std::iter::FusedIterator;
-use std::sync::Arc;
 
-use self::crew::{Crew, Detached, Scoped, Work};
-use self::job::Job;
+use self::crew::{Detached, Scoped, Work};
 use self::stream::{Order, Stream};
 use crate::pool::Pool;
-use crate::sched::Shared;
 use crate::scope::Scope;
-
-fn stream<'a, I: Iterator, R, F, C: Crew + 'a>(
-    pool: &Arc<Shared>,
-    input: I,
-    f: F,
-    order: Order,
-    crew: impl FnOnce(Arc<Work<I::Item, R, F>>) -> C,
-) -> Stream<'a, I, R> {
-    let job = Arc::new(Job::new(pool));
-    let work = Arc::new(Work {
-        job: job.clone(),
-        f,
-    });
-    Stream::new(input, order, job, Box::new(crew(work)))
-}
 
 impl Pool {
     /// Applies `f` to each item on the pool, and yields the results in the input's order.
@@ -77,17 +59,7 @@ impl Pool {
         F: Fn(I::Item) -> R + Send + Sync + 'static,
         R: Send + 'static,
     {
-        let crew = |work| Detached {
-            work,
-            _pool: self.clone(),
-        };
-        Map(stream(
-            self.shared(),
-            input.into_iter(),
-            f,
-            Order::OfInput,
-            crew,
-        ))
+        Map(self.stream(input.into_iter(), f, Order::OfInput))
     }
 
     /// Like [`map`](Self::map), but yields results about as they finish, so that one stuck item
@@ -108,17 +80,17 @@ impl Pool {
         F: Fn(I::Item) -> R + Send + Sync + 'static,
         R: Send + 'static,
     {
-        let crew = |work| Detached {
-            work,
-            _pool: self.clone(),
-        };
-        MapUnordered(stream(
-            self.shared(),
-            input.into_iter(),
-            f,
-            Order::OfCompletion,
-            crew,
-        ))
+        MapUnordered(self.stream(input.into_iter(), f, Order::OfCompletion))
+    }
+
+    fn stream<I, F, R>(&self, input: I, f: F, order: Order) -> Stream<'static, I, R>
+    where
+        I: Iterator<Item: Send + 'static>,
+        F: Fn(I::Item) -> R + Send + Sync + 'static,
+        R: Send + 'static,
+    {
+        let (work, _pool) = (Work::new(self.shared(), f), self.clone());
+        Stream::new(input, order, work.job.clone(), Detached { work, _pool })
     }
 }
 
@@ -146,14 +118,7 @@ impl<'scope> Scope<'scope> {
         F: Fn(I::Item) -> R + Send + Sync + 'scope,
         R: Send + 'scope,
     {
-        let crew = |work| Scoped { work, scope: self };
-        Map(stream(
-            self.pool(),
-            input.into_iter(),
-            f,
-            Order::OfInput,
-            crew,
-        ))
+        Map(self.stream(input.into_iter(), f, Order::OfInput))
     }
 
     /// [`Pool::map_unordered`] for items, results and functions that borrow.
@@ -163,14 +128,17 @@ impl<'scope> Scope<'scope> {
         F: Fn(I::Item) -> R + Send + Sync + 'scope,
         R: Send + 'scope,
     {
-        let crew = |work| Scoped { work, scope: self };
-        MapUnordered(stream(
-            self.pool(),
-            input.into_iter(),
-            f,
-            Order::OfCompletion,
-            crew,
-        ))
+        MapUnordered(self.stream(input.into_iter(), f, Order::OfCompletion))
+    }
+
+    fn stream<I, F, R>(&self, input: I, f: F, order: Order) -> Stream<'_, I, R>
+    where
+        I: Iterator<Item: Send + 'scope>,
+        F: Fn(I::Item) -> R + Send + Sync + 'scope,
+        R: Send + 'scope,
+    {
+        let work = Work::new(self.pool(), f);
+        Stream::new(input, order, work.job.clone(), Scoped { work, scope: self })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The consumer's side of a map: pulling input, waiting, and yielding.
 
+use std::mem;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
@@ -44,7 +45,7 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
         input: I,
         order: Order,
         job: Arc<Job<I::Item, R>>,
-        crew: Box<dyn Crew + 'a>,
+        crew: impl Crew + 'a,
     ) -> Self {
         Self {
             input: Some(input),
@@ -53,7 +54,7 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
             pace: Pace::default(),
             low_water: 0,
             job,
-            crew,
+            crew: Box::new(crew),
         }
     }
 
@@ -241,5 +242,9 @@ impl<'a, I: Iterator, R> Stream<'a, I, R> {
 impl<I: Iterator, R> Drop for Stream<'_, I, R> {
     fn drop(&mut self) {
         self.job.stop();
+        if self.line.len() > 0 {
+            let line = mem::replace(&mut self.line, Line::new());
+            self.job.abandon(line.into_trays(self.job.pool()));
+        }
     }
 }

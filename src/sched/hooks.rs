@@ -67,6 +67,13 @@ impl Shared {
             .ok()
     }
 
+    /// Drops users' values one at a time, since two panicking destructors at once would abort.
+    pub(crate) fn drop_each<T>(&self, values: impl IntoIterator<Item = T>) {
+        for value in values {
+            self.contain(|| drop(value));
+        }
+    }
+
     /// Counts a panic and shows it to `on_panic`, whose own panic is only counted.
     #[cold]
     pub(super) fn report_panic(&self, payload: &(dyn Any + Send)) {

@@ -28,14 +28,17 @@ fn in_turn<A, B>(a: impl FnOnce() -> A, b: impl FnOnce() -> B) -> (A, B) {
             Ok(b) => (a, b),
             Err(payload) => resume_after(payload, || drop(a)),
         },
-        Err(payload) => resume_after(payload, || drop(b())),
+        Err(payload) => resume_after(payload, || drop(unwind::catch(b))),
     }
 }
 
 /// Cleans up before unwinding, since a second panic during it would abort.
 #[cold]
 fn resume_after(payload: Payload, clean_up: impl FnOnce()) -> ! {
-    unwind::ignore(clean_up);
+    context::with_pool(|pool| match pool {
+        Some(pool) => _ = pool.contain(clean_up),
+        None => unwind::ignore(clean_up),
+    });
     resume_unwind(payload)
 }
 

@@ -37,7 +37,8 @@ impl Ticket {
         };
         context::with_worker_of(pool, |worker| {
             let soon_free = worker.filter(|worker| !worker.helping.get());
-            run();
+            // It may be the last to hold the map's function, and so run its destructor.
+            outstanding.0.pool.contain(run);
             soon_free.inspect(|worker| worker.last_ticket.set(Some(outstanding)));
         });
     }

@@ -154,6 +154,13 @@ impl<T, R> Tray<T, R> {
         // SAFETY: there is one tray, and it is borrowed mutably.
         unsafe { slot.take_outcome() }
     }
+
+    /// Takes out every item and outcome. Of a slot's pair, at most one is there.
+    pub(crate) fn drain(
+        &mut self,
+    ) -> impl Iterator<Item = (Option<T>, Option<Result<R, Payload>>)> {
+        (0..self.0.len()).map(|at| (self.0.0[at].take_item(), self.take(at)))
+    }
 }
 
 /// A runner's hold on a row. The last hold of any kind drops whatever is left in it.

@@ -271,3 +271,61 @@ fn a_panicking_rejection_handler_leaves_the_task_refused() {
         assert_reported(&pool, &reports, &["boom"]);
     });
 }
+
+#[test]
+fn the_destructors_of_what_a_dropped_map_leaves_are_reported() {
+    watched(|| {
+        let (pool, reports) = reporting(sized(1, 1, 0));
+        let (busy, gate, function) = (occupy(&pool, 1), Gate::new(), Bomb);
+        // Of the four items, one is yielded, one done, one running and one not started.
+        let input = (0..4).map(|n| (n, Bomb)).inspect(|(n, _)| {
+            if *n == 3 {
+                busy.open();
+            }
+        });
+        let item = with!(gate => move |(n, bomb)| {
+            let _owned = &function;
+            if n == 2 {
+                gate.wait();
+            }
+            bomb
+        });
+        let mut results = pool.map(input, item).window(4);
+        std::mem::forget(results.next());
+        gate.await_arrivals(1);
+        drop(results);
+        assert_eq!(reports.entries(), ["bomb"; 2]);
+        // The running item's result, and the function.
+        gate.open();
+        pool.close();
+        assert_reported(&pool, &reports, &["bomb"; 4]);
+    });
+}
+
+#[test]
+fn the_destructors_of_what_a_forks_panic_leaves_are_reported() {
+    let cases: [fn(&Pool); 5] = [
+        |pool| drop(pool.join(boom, || Bomb)),
+        |pool| drop(pool.join(|| Bomb, boom)),
+        |pool| _ = pool.join(boom, || panic_any(Bomb)),
+        |pool| {
+            pool.scope(|s| {
+                s.spawn(|_| boom());
+                Bomb
+            });
+        },
+        |pool| {
+            pool.scope(|s| {
+                s.spawn(|_| panic_any(Bomb));
+                boom();
+            });
+        },
+    ];
+    watched(move || {
+        for case in cases {
+            let (pool, reports) = reporting(sized(1, 1, 0));
+            assert_eq!(panic_message(|| case(&pool)), "boom");
+            assert_reported(&pool, &reports, &["bomb"]);
+        }
+    });
+}
