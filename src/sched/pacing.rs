@@ -39,9 +39,9 @@ impl Worker {
     }
 
     /// Lets a little time pass without sleeping. Returns `false` if it is time to sleep.
-    pub(super) fn wait_awake(&self, spin: &mut Spin) -> bool {
+    pub(super) fn wait_awake(&self, spin: &mut Option<Spin>) -> bool {
         match self.may_spin() {
-            true => spin.pause(),
+            true => spin.as_mut().is_some_and(Spin::pause),
             false => self.stand_by_if_brisk(),
         }
     }
@@ -111,12 +111,9 @@ impl Worker {
         }
     }
 
-    /// Spins long enough to outlast a submitter's own wake-up, if work came that soon last time or
-    /// there has been much of it.
-    pub(super) fn spin_budget(&self) -> Spin {
-        match self.last_sleep.get() < SHORT_SLEEP || self.streak.get() >= LONG_STREAK {
-            true => Spin::patient(),
-            false => Spin::brief(),
-        }
+    /// A worker spins only if work came soon after it last ran out, or there has been much of it.
+    pub(super) fn spin_budget(&self) -> Option<Spin> {
+        (self.last_sleep.get() < SHORT_SLEEP || self.streak.get() >= LONG_STREAK)
+            .then(Spin::patient)
     }
 }

@@ -6,7 +6,7 @@ use super::thread;
 
 const PAUSES_A_POLL: u32 = 2;
 const BUSY_POLLS: u32 = 32;
-const PATIENT_BUSY_POLLS: u32 = 8;
+const PATIENT_BUSY_POLLS: u32 = 4;
 const PATIENT_YIELDS: u32 = 128;
 
 /// A budget of polls: first busy ones, then some that yield the processor.
@@ -28,12 +28,6 @@ impl Spin {
             round: BUSY_POLLS - PATIENT_BUSY_POLLS,
             rounds: BUSY_POLLS + PATIENT_YIELDS,
         }
-    }
-
-    /// With no yields.
-    pub(crate) fn brief() -> Self {
-        let rounds = BUSY_POLLS;
-        Self { round: 0, rounds }
     }
 
     /// Pauses briefly. Returns `false`, without pausing, once the budget is spent.

@@ -13,10 +13,6 @@ impl Spin {
         Self
     }
 
-    pub(crate) fn brief() -> Self {
-        Self
-    }
-
     pub(crate) fn pause(&mut self) -> bool {
         false
     }
