@@ -19,7 +19,7 @@ A ROW is a row's name, or else a part of several names. The default is every row
   --only A,B       Run only these contenders: millpond, baseline, rayon, par_iter, par_bridge,
                    chili, tokio, threadpool, tpe-array, tpe-linked, forkjoin, xargs, serial,
                    or the groups tpe, java and peers
-  --rounds N       Timed rounds after the warm-up [default: 5]
+  --rounds N       Timed rounds after the warm-up [default: 9]
   --workers N      Threads in each pool [default: the CPUs]
   --producers N    Submitting threads in flood-producers [default: 4]
   --scale X        Multiply the number of tasks or items by X [default: 1]
@@ -54,7 +54,7 @@ impl Options {
             help: arguments.contains(["-h", "--help"]),
             list: arguments.contains("--list"),
             contenders: contenders(arguments.opt_value_from_str("--only")?)?,
-            rounds: count(&mut arguments, "--rounds", 5)?,
+            rounds: count(&mut arguments, "--rounds", 9)?,
             cpus,
             workers: count(&mut arguments, "--workers", cpus)?,
             producers: count(&mut arguments, "--producers", 4)?,
