@@ -9,7 +9,7 @@
 
 use std::{
     fmt::Write as _,
-    io::{self, BufWriter, ErrorKind, Write},
+    io::{self, BufWriter, ErrorKind, IsTerminal, Write},
 };
 
 use anyhow::{Context, Result};
@@ -26,6 +26,7 @@ fn main() -> Result<()> {
 fn run() -> Result<()> {
     let pool = Pool::builder().build()?;
     let mut output = BufWriter::new(io::stdout().lock());
+    let is_watched = io::stdout().is_terminal();
     // The input stays on this thread, so it need not be `Send`, and locked standard input is not.
     let results = pool.map(io::stdin().lines(), |line| -> Result<String> {
         Ok(factorise(line?.trim().parse()?))
@@ -33,6 +34,9 @@ fn run() -> Result<()> {
     for (index, result) in results.enumerate() {
         let text = result.with_context(|| format!("line {} is no whole number", index + 1))?;
         writeln!(output, "{text}")?;
+        if is_watched {
+            output.flush()?;
+        }
     }
     Ok(output.flush()?)
 }

@@ -32,6 +32,9 @@ impl Pool {
     /// Dropping the map stops it: items that have started finish, and the rest are dropped. To
     /// borrow in `f` or the items, use [`Scope::map`].
     ///
+    /// If `f` itself forks or maps, do not move a map that has begun into a fork of the same pool:
+    /// a worker that waits inside an item could take up that fork, and so wait for itself.
+    ///
     /// ```
     /// # let pool = millpond::Pool::builder().build()?;
     /// let squares: Vec<u64> = pool.map(1.., |n: u64| n * n).take(4).collect();
@@ -154,7 +157,11 @@ macro_rules! results_iterator {
             /// The default starts at twice `max_size`, at most 4,096, and widens to a few
             /// milliseconds of work while both items and input are fast. Set a small window for
             /// large items, and a large one to keep workers busy behind a slow item of an ordered
-            /// map. If the input waits for a result to be yielded, set 1.
+            /// map.
+            ///
+            /// Nothing is yielded while a pull blocks, so when a fast input pauses, up to a window
+            /// of results waits with it. If that must not happen, or if the input waits for a
+            /// result to be yielded, set 1.
             pub fn window(mut self, items: usize) -> Self {
                 self.0.set_window(items);
                 self

@@ -19,8 +19,9 @@ pub(super) struct Pace {
     /// The window that the user set.
     pub(super) limit: Option<usize>,
     pull_time: Average,
-    /// What the last group of pulls took. If that was long, one of them is to blame.
-    last_group: Duration,
+    /// What the next pull may take: as long as the whole last group, since one pull may be to
+    /// blame for that, or the average, since a quick pull may be part of a short burst.
+    next_pull: Duration,
 }
 
 /// What a window is worked out from.
@@ -34,12 +35,12 @@ pub(super) struct Conditions {
 
 impl Pace {
     pub(super) fn is_input_slow(&self) -> bool {
-        self.last_group >= SLOW
+        self.next_pull >= SLOW
     }
 
     pub(super) fn record(&mut self, pulls: usize, spent: Duration) {
         self.pull_time.record(pulls, spent);
-        self.last_group = spent;
+        self.next_pull = spent.max(self.pull_time.get());
     }
 
     /// How many pulls to time together next, after a group of `last`.
@@ -64,6 +65,23 @@ impl Pace {
 
     /// How long to wait for a result before blocking on a slow input again, if that is worth it.
     pub(super) fn grace(&self, item_time: Duration) -> Option<Duration> {
-        Some(LONGEST_GRACE.min(self.last_group / 8)).filter(|&grace| item_time < grace)
+        Some(LONGEST_GRACE.min(self.next_pull / 8)).filter(|&grace| item_time < grace)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_input_is_slow_through_a_short_burst_but_not_a_long_one() {
+        let mut pace = Pace::default();
+        pace.record(1, Duration::from_secs(1));
+        let mut is_slow_after = |quick_pulls| {
+            (0..quick_pulls).for_each(|_| pace.record(1, Duration::from_micros(1)));
+            pace.is_input_slow()
+        };
+        assert!(is_slow_after(10));
+        assert!(!is_slow_after(1000));
     }
 }
