@@ -8,8 +8,9 @@ use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, MetricEncoder
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::ConstCounter;
 
-use crate::pool::PoolRef;
-use crate::{Config, Histogram, Pool, Stats, Timing, UNBOUNDED};
+use crate::config::{Config, UNBOUNDED};
+use crate::pool::{Pool, PoolRef};
+use crate::stats::{Histogram, Stats, Timing};
 
 /// A [`prometheus_client`] collector that reads the pools' statistics at each scrape.
 ///

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::{Builder, Config, ConfigError, ConfigFile, Pool};
+use crate::builder::Builder;
+use crate::config::{Config, ConfigError, ConfigFile};
+use crate::pool::Pool;
 
 impl Pool {
     /// Builds the pool that the top-level keys of a `pool.toml` describe, with `MILLPOND_<KEY>`

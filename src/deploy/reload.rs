@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use crate::config::is_blank;
+use crate::config::{ConfigError, ConfigFile, Origin, is_blank};
 use crate::pool::PoolRef;
-use crate::{ConfigError, ConfigFile, Origin};
 
 /// The pools that follow one file.
 pub(super) struct Followers {

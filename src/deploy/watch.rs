@@ -4,7 +4,6 @@
 //! notifications or modification times, that sees an edit in place, a rename and a swapped
 //! symlink alike, on any file system.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{self, Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,11 +11,12 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{fmt, fs};
 
-use super::Pools;
+use super::pools::Pools;
 use super::reload::Followers;
 use super::settle::Settler;
-use crate::config::read_text;
-use crate::{ConfigError, ConfigFile, Pool};
+use crate::config::{ConfigError, ConfigFile, read_text};
+use crate::pool::Pool;
+use crate::work::unwind;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -192,7 +192,7 @@ impl Poller {
         while stopped.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
             if let Some(reading) = settler.observe(read_regular_file(&self.path)) {
                 // A panic in the application's callback must not end the watching.
-                let _ = catch_unwind(AssertUnwindSafe(|| self.apply(reading)));
+                unwind::ignore(|| self.apply(reading));
             }
         }
     }

@@ -3,7 +3,8 @@
 use millpond::{Config, ConfigFile, Origin, Setting};
 use serde_json::{Map, Value, json};
 
-use crate::{Output, settings};
+use crate::output::Output;
+use crate::settings;
 
 pub fn run(file: &ConfigFile) -> Output {
     let top_level = file.explain(None);

@@ -1,6 +1,7 @@
 //! The `millpond` command: checks a `pool.toml`, or tries it under load.
 
 mod check;
+mod output;
 mod settings;
 mod trial;
 
@@ -9,8 +10,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use millpond::{ConfigError, ConfigFile};
-use serde_json::{Value, json};
+use millpond::ConfigFile;
+use serde_json::json;
+
+use self::output::{Failure, Output};
 
 /// Check a pool.toml, or try it under load before it is deployed.
 #[derive(Parser)]
@@ -38,24 +41,6 @@ enum Command {
         after_help = "Example: millpond trial pool.toml --rate 2000 --task sleep:5ms --duration 10s"
     )]
     Trial(trial::Options),
-}
-
-/// A subcommand's result, in both forms.
-struct Output {
-    text: String,
-    json: Value,
-    warnings: Vec<String>,
-}
-
-enum Failure {
-    File(ConfigError),
-    Usage(String),
-}
-
-impl From<ConfigError> for Failure {
-    fn from(error: ConfigError) -> Failure {
-        Failure::File(error)
-    }
 }
 
 fn main() -> ExitCode {

@@ -4,6 +4,7 @@ mod drive;
 mod plot;
 mod report;
 mod schedule;
+mod times;
 mod work;
 
 use std::fs::{self, File};
@@ -13,12 +14,11 @@ use std::time::Duration;
 use millpond::{Builder, ConfigFile};
 
 use self::schedule::Schedule;
+use self::times::period;
 use self::work::Work;
-use crate::{Failure, Output};
+use crate::output::{Failure, Output};
 
 const MOST_TASKS: u32 = 10_000_000;
-const SHORTEST: Duration = Duration::from_millis(1);
-const LONGEST: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -53,24 +53,6 @@ fn rate(text: &str) -> Result<f64, String> {
         .ok()
         .filter(|rate| (0.001..=f64::from(MOST_TASKS)).contains(rate));
     rate.ok_or_else(|| format!("write a number of tasks a second, from 0.001 to {MOST_TASKS}"))
-}
-
-/// A time of at most a day.
-fn time(text: &str) -> Result<Duration, String> {
-    // humantime can panic on a sum near 2^64 seconds, which takes more digits than this.
-    let plausible = text.chars().filter(char::is_ascii_digit).count() <= 11;
-    let time = plausible
-        .then(|| humantime::parse_duration(&text.to_lowercase()).ok())
-        .flatten();
-    time.filter(|time| *time <= LONGEST).ok_or_else(|| {
-        "write a time with its unit, such as 50us, 5ms or 10s, of at most 24h".into()
-    })
-}
-
-fn period(text: &str) -> Result<Duration, String> {
-    Some(time(text)?)
-        .filter(|time| *time >= SHORTEST)
-        .ok_or_else(|| "write at least 1ms".into())
 }
 
 fn svg_path(text: &str) -> Result<PathBuf, String> {

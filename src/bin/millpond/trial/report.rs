@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 use super::drive::{LARGEST_BACKLOG, Outcome};
 use super::schedule::Schedule;
 use super::work::Work;
-use crate::{Output, settings};
+use crate::output::Output;
+use crate::settings;
 
 const QUANTILES: [(&str, f64); 5] = [
     ("p50", 0.5),

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
-use super::time;
+use super::times::time;
 
 /// The longest that a task goes without looking whether the trial is over.
 const SLICE: Duration = Duration::from_millis(50);
