@@ -59,6 +59,8 @@ impl Pool {
     ///
     /// If `body` or a fork panics, the other forks still run, and then one panic resumes here.
     ///
+    /// # Examples
+    ///
     /// ```
     /// let pool = millpond::Pool::builder().build()?;
     /// let mut rows = vec![[1, 2], [3, 4]];
@@ -87,6 +89,8 @@ impl Pool {
 /// # Panics
 ///
 /// If either panics, the other still runs, and then the panic resumes here; `a`'s if both do.
+///
+/// # Examples
 ///
 /// ```
 /// fn sum(values: &[u64]) -> u64 {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::future::poll_fn;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -18,6 +19,10 @@ pub struct TaskHandle<T> {
     receipt: Receipt<T>,
     pool: PoolId,
 }
+
+// The result is only ever moved out whole.
+impl<T> UnwindSafe for TaskHandle<T> {}
+impl<T> RefUnwindSafe for TaskHandle<T> {}
 
 impl<T> TaskHandle<T> {
     #[inline]
@@ -123,6 +128,7 @@ impl<T> TaskHandle<T> {
     }
 }
 
+/// Panics if it is polled again after giving its result.
 impl<T> Future for TaskHandle<T> {
     type Output = Result<T, TaskError>;
 

@@ -100,6 +100,8 @@ impl Pool {
     /// [`InvokeError::TimedOut`] at the deadline, and [`InvokeError::NoTasks`] if there are none.
     /// If every task fails, the error of the first in `tasks`.
     ///
+    /// # Examples
+    ///
     /// ```
     /// let pool = millpond::Pool::builder().core_size(2).build()?;
     /// let search = |first: u64| {

@@ -33,6 +33,13 @@
 //! - `tracing`: a task runs in its submitter's span, and changes to the pool are events.
 //! - `cli`: the `millpond` command checks a file, and tries it under load.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+#![warn(unreachable_pub, clippy::missing_errors_doc)]
+#![cfg_attr(
+    not(millpond_models),
+    warn(missing_debug_implementations, unnameable_types)
+)]
+
 mod builder;
 mod config;
 mod control;

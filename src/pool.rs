@@ -1,6 +1,7 @@
 //! The pool's handle, and its life cycle.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,6 +30,10 @@ pub(crate) type RejectionHandler = Box<dyn Fn(Overflow<'_>, &Pool) + Send + Sync
 /// ```
 #[derive(Clone)]
 pub struct Pool(Arc<Owner>);
+
+// No panic leaves a pool half changed, and its hooks must already bear being called after one.
+impl UnwindSafe for Pool {}
+impl RefUnwindSafe for Pool {}
 
 /// Separate from `Shared`, which the workers keep alive, so that the last handle's drop is noticed.
 struct Owner {
@@ -143,6 +148,8 @@ impl Pool {
     /// # Errors
     ///
     /// If the edited settings are invalid. Nothing changes then.
+    ///
+    /// # Examples
     ///
     /// ```
     /// let pool = millpond::Pool::builder().core_size(2).build()?;

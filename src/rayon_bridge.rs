@@ -40,6 +40,8 @@ impl Pool {
     /// A panic of `f` resumes here. That of a `rayon::spawn` job goes to
     /// [`on_panic`](crate::Builder::on_panic).
     ///
+    /// # Examples
+    ///
     /// ```
     /// use rayon::prelude::*;
     ///

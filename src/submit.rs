@@ -56,6 +56,8 @@ impl Pool {
     /// Gives `f` back, unrun, if the policy refuses it, the pool is shut down, or it has no worker
     /// and cannot start one.
     ///
+    /// # Examples
+    ///
     /// ```
     /// let pool = millpond::Pool::builder().build()?;
     /// for batch in 0..4 {
@@ -140,6 +142,8 @@ impl Pool {
     /// # Errors
     ///
     /// Gives `f` back if the pool is shut down, or has no worker and cannot start one.
+    ///
+    /// # Examples
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]

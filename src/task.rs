@@ -133,3 +133,10 @@ impl<F> fmt::Display for Rejected<F> {
 }
 
 impl<F> Error for Rejected<F> {}
+
+/// Drops the closure.
+impl<F> From<Rejected<F>> for RejectReason {
+    fn from(rejected: Rejected<F>) -> Self {
+        rejected.reason
+    }
+}

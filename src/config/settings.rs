@@ -12,6 +12,8 @@ pub(crate) const MAX_COUNT: usize = (1 << 29) - 1;
 
 /// The settings of one pool. Each field is also a key of `pool.toml`.
 ///
+/// It implements serde's `Deserialize`, so it can be a field of an application's own settings.
+///
 /// ```
 /// use millpond::{Config, Rejection};
 ///

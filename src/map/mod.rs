@@ -77,6 +77,10 @@ impl Pool {
     ///
     /// A consumer that is itself one of the pool's workers runs items while it waits, and may be the
     /// one that gets stuck.
+    ///
+    /// # Panics
+    ///
+    /// As for [`Pool::map`].
     pub fn map_unordered<I, F, R>(&self, input: I, f: F) -> MapUnordered<'static, I::IntoIter, R>
     where
         I: IntoIterator<Item: Send + 'static>,
@@ -115,6 +119,10 @@ impl<'scope> Scope<'scope> {
     ///     s.map(&local, |n| n + 1).count()
     /// });
     /// ```
+    ///
+    /// # Panics
+    ///
+    /// As for [`Pool::map`].
     pub fn map<I, F, R>(&self, input: I, f: F) -> Map<'_, I::IntoIter, R>
     where
         I: IntoIterator<Item: Send + 'scope>,
@@ -125,6 +133,10 @@ impl<'scope> Scope<'scope> {
     }
 
     /// [`Pool::map_unordered`] for items, results and functions that borrow.
+    ///
+    /// # Panics
+    ///
+    /// As for [`Pool::map`].
     pub fn map_unordered<I, F, R>(&self, input: I, f: F) -> MapUnordered<'_, I::IntoIter, R>
     where
         I: IntoIterator<Item: Send + 'scope>,

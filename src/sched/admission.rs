@@ -2,6 +2,7 @@
 //!
 //! The decision comes before the closure is touched, so a refusal can hand it back as it came.
 
+use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
@@ -16,6 +17,19 @@ use crate::sync::{Deadline, Spin};
 use crate::work::Entry;
 
 /// Why a pool refused a task.
+///
+/// Unlike [`Rejected`](crate::Rejected), it does not name the closure's type, so it can go in a
+/// signature or in an application's own error:
+///
+/// ```
+/// use millpond::{Pool, RejectReason, TaskHandle};
+///
+/// fn square(pool: &Pool, n: u64) -> Result<TaskHandle<u64>, RejectReason> {
+///     Ok(pool.submit(move || n * n)?)
+/// }
+/// assert_eq!(square(&Pool::builder().build()?, 7)?.join()?, 49);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RejectReason {
@@ -48,6 +62,8 @@ impl fmt::Display for RejectReason {
         })
     }
 }
+
+impl Error for RejectReason {}
 
 pub(crate) enum Refusal {
     /// With the policy in force at the time.

@@ -1,10 +1,9 @@
 //! Every task ends in exactly one way, and whatever it owns is dropped once.
 
 use std::cell::Cell;
-use std::error::Error;
 use std::thread;
 
-use millpond::{ConfigError, Pool, Rejected, Rejection, TaskError, TaskHandle};
+use millpond::{Pool, Rejected, Rejection, TaskHandle};
 
 use crate::support::*;
 
@@ -47,10 +46,6 @@ fn every_refusal_hands_the_closure_back_unrun() {
 #[test]
 fn errors_cross_threads_whatever_the_closure_captures() {
     watched(|| {
-        fn is_error<E: Error + Send + Sync + 'static>() {}
-        is_error::<TaskError>();
-        is_error::<ConfigError>();
-
         fn count(pool: &Pool) -> anyhow::Result<u8> {
             let not_sync = Cell::new(7);
             Ok(pool.submit(move || not_sync.get())?.join()?)

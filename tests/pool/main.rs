@@ -1,6 +1,7 @@
 //! The scheduler's promises, a module for each, tested through the public API.
 
 mod admission;
+mod api;
 mod endings;
 mod fork_stress;
 mod forks;
