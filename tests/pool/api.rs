@@ -20,13 +20,11 @@ macro_rules! implement {
     };
 }
 
-type NotSync = Cell<u8>;
-
-implement!([Send + Sync + Debug]: Builder, Scope<'_>, Watcher, WorkerThread, TaskHandle<NotSync>);
-implement!([Send + Debug]: Task, Map<'_, Range<u8>, NotSync>, MapUnordered<'_, Range<u8>, NotSync>);
+implement!([Send + Sync + Debug]: Builder, Scope<'_>, Watcher, WorkerThread, TaskHandle<Cell<u8>>);
+implement!([Send + Debug]: Task, Map<'_, Range<u8>, Cell<u8>>, MapUnordered<'_, Range<u8>, Cell<u8>>);
 implement!([Clone + Send + Sync + Debug + UnwindSafe + RefUnwindSafe]: Pool, Pools, ConfigFile);
-implement!([Future + Unpin + UnwindSafe + RefUnwindSafe]: TaskHandle<(NotSync, PhantomPinned)>);
+implement!([Future + Unpin + UnwindSafe + RefUnwindSafe]: TaskHandle<(Cell<u8>, PhantomPinned)>);
 implement!([Clone + Default + Eq + Send + Sync + Debug]: Config, Stats, Rejections, Timing, Histogram);
 implement!([Copy + Eq + Hash + Debug]: Growth, Rejection, RejectReason, RunState);
 implement!([Error + Send + Sync + 'static]: ConfigError, InvokeError, Panic, TaskError);
-implement!([Error + Send + Sync + 'static]: RejectReason, Rejected<NotSync>);
+implement!([Error + Send + Sync + 'static]: RejectReason, Rejected<Cell<u8>>);
