@@ -47,7 +47,8 @@ where
 }
 
 impl Pool {
-    /// Runs `f` on the pool, with no handle. A closure of up to 48 bytes needs no allocation.
+    /// Runs `f` on the pool, with no handle. A closure of up to 48 bytes, aligned to at most 8,
+    /// needs no allocation unless `timing` or `queue_timeout` is set.
     ///
     /// When the pool is full, its [`Rejection`] policy decides.
     ///

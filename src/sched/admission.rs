@@ -225,7 +225,7 @@ impl Shared {
         self.idle.alert();
     }
 
-    fn evicts(&self) -> bool {
+    pub(super) fn evicts(&self) -> bool {
         self.limits.rejection() == Rejection::DiscardOldest
     }
 

@@ -67,21 +67,23 @@ impl Worker {
         let others_napping = pool.nappers.fetch_add(1, Ordering::Relaxed);
         let mut nap = FIRST_NAP;
         let mut place = Place::default();
-        let mut go_on = others_napping + pool.idle.sleepers() + 1 < pool.live();
+        // An eviction would count as a task taken, though nobody ran it.
+        let may_nap = || !pool.evicts();
+        let mut go_on = may_nap() && others_napping + pool.idle.sleepers() + 1 < pool.live();
         while go_on {
             let (taken, queued, start) = (pool.tasks.taken(), pool.tasks.len(), Instant::now());
             pool.naps.enlist(&mut place, Waiter::this_thread());
             thread::park_timeout(nap);
             let away = Instant::now().saturating_duration_since(start);
             let taken = pool.tasks.taken() - taken;
-            let kept_up = taken >= queued as u64;
+            let kept_up = taken >= queued as u64 && !pool.is_full();
             let limit = if kept_up {
                 QUICK_TASK_NANOS
             } else {
                 TINY_TASK_NANOS
             };
             let tiny_tasks = taken * limit > nanos(away);
-            go_on = !pool.naps.leave(&place) && tiny_tasks && !pool.has_forks();
+            go_on = !pool.naps.leave(&place) && tiny_tasks && may_nap() && !pool.has_forks();
             nap = LONGEST_NAP.min(nap * 2);
         }
         pool.nappers.fetch_sub(1, Ordering::Relaxed);

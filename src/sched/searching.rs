@@ -1,5 +1,7 @@
 //! What a free worker does: look for work, spin a little, sleep, and in the end retire.
 
+use std::time::Duration;
+
 use super::retiring::Reason;
 use super::roster::Phase;
 use super::worker::{Tenure, Worker};
@@ -106,6 +108,10 @@ impl Worker {
                 thread::yield_now();
             } else if !self.wait_awake(&mut spin) {
                 expired = self.sleep(*idle_since.get_or_insert_with(Instant::now));
+                if spin.is_some() {
+                    // Spinning has just failed, so it is not tried again at once.
+                    self.last_sleep.set(Duration::MAX);
+                }
             }
         }
     }

@@ -41,7 +41,7 @@ struct Header {
     state: AtomicU32,
     cancelled: AtomicBool,
     queued_at: Option<Instant>,
-    /// Out of line, so that a small task's cell is as small as a cache line.
+    /// Out of line, so that a small task's cell is little more than a cache line.
     #[expect(clippy::box_collection)]
     waiters: Mutex<Option<Box<Vec<Waiter>>>>,
 }

@@ -358,3 +358,26 @@ fn a_handler_is_not_called_by_try_submit_or_after_shutdown() {
         gate.open();
     });
 }
+
+#[test]
+fn evictions_do_not_keep_a_free_worker_from_the_queue() {
+    watched(|| {
+        let pool = sized(2, 2, 64)
+            .rejection(Rejection::DiscardOldest)
+            .build()
+            .unwrap();
+        let (gate, ran) = (Gate::new(), Counter::new());
+        (0..50_000).for_each(|_| pool.execute(|| ()).unwrap());
+        // The flood goes on until one worker is stuck, and then until the other has run a task.
+        let started = Counter::new();
+        while ran.get() == 0 {
+            let task = with!(gate, ran, started => move || match started.bump() {
+                1 => gate.wait(),
+                _ => _ = ran.bump(),
+            });
+            pool.execute(task).unwrap();
+        }
+        gate.await_arrivals(1);
+        gate.open();
+    });
+}
