@@ -14,8 +14,6 @@ use crate::work::{Entry, Waiter};
 
 /// A worker that takes tasks faster than this is slowed down by help.
 const TINY_TASK_NANOS: u64 = 64;
-/// One that also keeps up with the submitter needs none for tasks that come faster than this.
-const QUICK_TASK_NANOS: u64 = 400;
 const FIRST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_micros(400);
 /// After a lost race, this many tasks taken by others during one short delay suggest tiny ones.
@@ -38,27 +36,6 @@ impl Worker {
         tasks.pop_injector()
     }
 
-    /// Lets a little time pass without sleeping. Returns `false` if it is time to sleep.
-    pub(super) fn wait_awake(&self, spin: &mut Option<Spin>) -> bool {
-        match self.may_spin() {
-            true => spin.as_mut().is_some_and(Spin::pause),
-            false => self.stand_by_if_brisk(),
-        }
-    }
-
-    /// Stands by if tasks have come quickly since this worker last had no use. Were it to sleep, the
-    /// next of them would only wake it again.
-    fn stand_by_if_brisk(&self) -> bool {
-        let (now, taken) = (Instant::now(), self.pool.tasks.taken());
-        let brisk = (self.last_lull.replace(Some((now, taken)))).is_some_and(|(then, before)| {
-            (taken - before) * QUICK_TASK_NANOS > nanos(now.saturating_duration_since(then))
-        });
-        if brisk {
-            self.stand_by();
-        }
-        brisk
-    }
-
     /// Naps for as long as the others do better without help. Meanwhile this worker counts as
     /// searching, so that submitters wake no more.
     fn stand_by(&self) {
@@ -71,18 +48,11 @@ impl Worker {
         let may_nap = || !pool.evicts();
         let mut go_on = may_nap() && others_napping + pool.idle.sleepers() + 1 < pool.live();
         while go_on {
-            let (taken, queued, start) = (pool.tasks.taken(), pool.tasks.len(), Instant::now());
+            let (taken, start) = (pool.tasks.taken(), Instant::now());
             pool.naps.enlist(&mut place, Waiter::this_thread());
             thread::park_timeout(nap);
             let away = Instant::now().saturating_duration_since(start);
-            let taken = pool.tasks.taken() - taken;
-            let kept_up = taken >= queued as u64 && !pool.is_full();
-            let limit = if kept_up {
-                QUICK_TASK_NANOS
-            } else {
-                TINY_TASK_NANOS
-            };
-            let tiny_tasks = taken * limit > nanos(away);
+            let tiny_tasks = (pool.tasks.taken() - taken) * TINY_TASK_NANOS > nanos(away);
             go_on = !pool.naps.leave(&place) && tiny_tasks && may_nap() && !pool.has_forks();
             nap = LONGEST_NAP.min(nap * 2);
         }
@@ -90,9 +60,9 @@ impl Worker {
     }
 
     /// Whether the searchers that are awake are few enough to spin without starving other threads.
-    fn may_spin(&self) -> bool {
+    pub(super) fn may_spin(&self) -> bool {
         let pool = &*self.pool;
-        pool.idle.searchers() <= pool.cpus / 2 + pool.nappers.load(Ordering::Relaxed)
+        pool.idle.searchers() <= pool.cpus / 2 + 1 + pool.nappers.load(Ordering::Relaxed)
     }
 
     /// In a long run of tasks, lets the submitter get well ahead. Following close behind it would

@@ -6,7 +6,7 @@ use super::retiring::Reason;
 use super::roster::Phase;
 use super::worker::{Tenure, Worker};
 use crate::control::RunState;
-use crate::sync::{Deadline, Instant, MODELLED, Steal, thread};
+use crate::sync::{Deadline, Instant, MODELLED, Spin, Steal, thread};
 use crate::work::Entry;
 
 /// Once in this many turns a worker looks at what it would otherwise leave for last.
@@ -106,7 +106,7 @@ impl Worker {
                 }
                 // It cannot withdraw while a task is on its way to the queue, so wait for that.
                 thread::yield_now();
-            } else if !self.wait_awake(&mut spin) {
+            } else if !(self.may_spin() && spin.as_mut().is_some_and(Spin::pause)) {
                 expired = self.sleep(*idle_since.get_or_insert_with(Instant::now));
                 if spin.is_some() {
                     // Spinning has just failed, so it is not tried again at once.

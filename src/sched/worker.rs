@@ -11,7 +11,7 @@ use super::shared::Shared;
 use super::tickets::Outstanding;
 use crate::control::{Local, Sleeper};
 use crate::sync::thread::JoinHandle;
-use crate::sync::{Instant, Ordering, fence};
+use crate::sync::{Ordering, fence};
 use crate::work::{Credits, Entry, Fork};
 
 /// Assumed where `stack_size` is not set: half of the standard library's default.
@@ -51,8 +51,6 @@ pub(crate) struct Worker {
     pub(super) last_ticket: Cell<Option<Outstanding>>,
     /// Tasks run since the worker last ran out.
     pub(super) streak: Cell<usize>,
-    /// When it last found enough others searching, and how many tasks had been taken by then.
-    pub(super) last_lull: Cell<Option<(Instant, u64)>>,
     pub(super) last_sleep: Cell<Duration>,
     /// Counts steals tried, to spread them over the peers.
     pub(super) victim: Cell<usize>,
@@ -91,7 +89,6 @@ impl Worker {
             helping: Cell::new(false),
             last_ticket: Cell::new(None),
             streak: Cell::new(0),
-            last_lull: Cell::new(None),
             last_sleep: Cell::new(Duration::MAX),
             hiring_pause: Cell::new(0),
             last_offer: Cell::new(0),
