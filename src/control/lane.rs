@@ -178,7 +178,8 @@ impl<T> Local<T> {
     /// Ends with a fence, as `Lane::push_with` does.
     #[inline]
     pub(crate) fn push(&self, lane: &Lane<T>, item: T) {
-        if !self.stocked.replace(true) {
+        if !self.stocked.get() {
+            self.stocked.set(true);
             lane.stocked.fetch_add(1, Ordering::Relaxed);
         }
         self.deque.push(item);

@@ -29,7 +29,6 @@ struct Node {
     /// Lets the maker of a fork find it again. Zero for most.
     label: usize,
     run: InlineFn,
-    next_spare: Option<Box<Node>>,
 }
 
 // SAFETY: the closure is `Send` and the latch `Sync`; the share keeps the latch alive.
@@ -68,8 +67,17 @@ impl Node {
             latch: ptr::null(),
             label: 0,
             run: InlineFn::spent(),
-            next_spare: None,
         })
+    }
+
+    /// Leaves the fork's share with the caller.
+    #[inline(always)]
+    fn call(&mut self) {
+        let guard = AbortOnUnwind;
+        // SAFETY: the fork's share keeps the latch alive.
+        let frame = unsafe { self.latch.as_ref() }.map(|latch| &latch.frame);
+        Frame::enter(frame, || self.run.call());
+        guard.disarm();
     }
 }
 
@@ -172,7 +180,7 @@ impl Fork {
             .is_some_and(|latch| latch.plea.swap(false, Ordering::Relaxed))
     }
 
-    /// Drops the closure unrun, and gives back its share. Not for a fork that was lent.
+    /// Drops the closure, and gives back its share. A fork that was lent must have been run.
     pub(crate) fn discard(self) {
         let (latch, guard) = (self.0.latch, AbortOnUnwind);
         drop(self);
@@ -184,10 +192,9 @@ impl Fork {
     }
 
     /// Runs the fork and gives back its share at once.
-    pub(crate) fn run(self) {
-        let credits = Credits::new();
-        credits.run(self);
-        credits.flush();
+    pub(crate) fn run(mut self) {
+        self.0.call();
+        self.discard();
     }
 }
 
@@ -198,7 +205,8 @@ impl Fork {
 pub(crate) struct Credits {
     latch: Cell<*const Latch>,
     shares: Cell<usize>,
-    spare: Cell<Option<Box<Node>>>,
+    /// The first `spares` of these are filled.
+    spare: [Cell<Option<Box<Node>>>; SPARE_NODES],
     spares: Cell<usize>,
 }
 
@@ -207,7 +215,7 @@ impl Credits {
         Self {
             latch: Cell::new(ptr::null()),
             shares: Cell::new(0),
-            spare: Cell::new(None),
+            spare: [const { Cell::new(None) }; SPARE_NODES],
             spares: Cell::new(0),
         }
     }
@@ -217,28 +225,23 @@ impl Credits {
     pub(crate) fn run(&self, Fork(mut node): Fork) {
         let latch = node.latch;
         self.switch_to(latch);
-        let guard = AbortOnUnwind;
-        // SAFETY: the fork's share keeps the latch alive.
-        let frame = unsafe { latch.as_ref() }.map(|latch| &latch.frame);
-        Frame::enter(frame, || node.run.call());
-        guard.disarm();
+        node.call();
         // The fork may have waited, and run others.
         self.switch_to(latch);
         self.shares.set(self.shares.get() + 1);
-        if self.spares.get() < SPARE_NODES {
+        if let Some(place) = self.spare.get(self.spares.get()) {
             self.spares.set(self.spares.get() + 1);
-            // Both hold `None`; forgetting them saves the checks.
-            mem::forget(mem::replace(&mut node.next_spare, self.spare.take()));
-            mem::forget(self.spare.replace(Some(node)));
+            // It holds `None`; forgetting that saves the check.
+            mem::forget(place.replace(Some(node)));
         }
     }
 
     #[inline]
     fn spare_node(&self) -> Option<Box<Node>> {
-        let mut node = self.spare.take()?;
-        self.spare.set(node.next_spare.take());
-        self.spares.set(self.spares.get() - 1);
-        Some(node)
+        let last = self.spares.get().wrapping_sub(1);
+        let node = self.spare.get(last)?.take();
+        self.spares.set(last);
+        node
     }
 
     /// Renews the plea that the fork just run answered.
