@@ -9,7 +9,7 @@ use crate::scope::Scope;
 
 /// Invalid variables leave it with the defaults: there is no caller to return an error to.
 static GLOBAL: LazyLock<Arc<Shared>> =
-    LazyLock::new(|| Shared::new(config::from_env().unwrap_or_default(), Hooks::default()));
+    LazyLock::new(|| Shared::start(config::from_env().unwrap_or_default(), Hooks::default()));
 
 fn with_current_pool<R>(run: impl FnOnce(&Arc<Shared>) -> R) -> R {
     context::with_pool(|pool| run(pool.unwrap_or_else(|| &GLOBAL)))

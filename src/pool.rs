@@ -59,7 +59,7 @@ impl Pool {
         rejection_handler: Option<RejectionHandler>,
     ) -> Self {
         Self(Arc::new(Owner {
-            shared: Shared::new(config, hooks),
+            shared: Shared::start(config, hooks),
             rejection_handler,
         }))
     }

@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::Arc;
 
-use super::registry::PoolId;
+use super::id::PoolId;
 use super::shared::Shared;
 use super::worker::Worker;
 use crate::sync::plain_thread_local;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::roster::{Peer, Phase};
+use super::peer::{Peer, Phase};
 use super::searching::FAIRNESS_PERIOD;
 use super::shared::Shared;
 use super::worker::Worker;

@@ -4,121 +4,20 @@
 //! waits at its `Post` meanwhile. So a failed start has touched no task, and no task is ever queued
 //! for a worker that may not come.
 
+use std::io;
 use std::sync::Arc;
-use std::{fmt, io};
 
+use super::career::Kit;
 use super::context;
 use super::events::event;
+use super::post::{Orders, Post, WorkerThread};
 use super::shared::Shared;
 use super::tally::Count;
-use super::worker::{Kit, Tenure, Worker};
-use crate::control::{Local, WaitList};
-use crate::sync::thread::{self, JoinHandle, ThreadId};
-use crate::sync::{Deadline, Mutex, Ordering, fence};
+use super::worker::Worker;
+use crate::control::Local;
+use crate::sync::thread::JoinHandle;
+use crate::sync::{Ordering, fence};
 use crate::work::Entry;
-
-enum Orders {
-    /// The factory has not returned.
-    Undecided,
-    /// The start succeeded, and `Work` follows at once.
-    Promised,
-    Work(Box<Kit>),
-    /// The start failed, or the `WorkerThread` was dropped before it was promised work.
-    Dismissed,
-}
-
-struct Post {
-    orders: Mutex<Orders>,
-    waiting: WaitList,
-    starter: ThreadId,
-}
-
-impl Post {
-    fn give(&self, orders: Orders) {
-        *self.orders.lock() = orders;
-        self.waiting.wake_all();
-    }
-
-    /// Replaces `Undecided`, and tells whether it did.
-    fn decide(&self, decision: Orders) -> bool {
-        let mut orders = self.orders.lock();
-        let undecided = matches!(*orders, Orders::Undecided);
-        if undecided {
-            *orders = decision;
-        }
-        undecided
-    }
-
-    fn await_work(&self) -> Option<Box<Kit>> {
-        let arrived = || matches!(*self.orders.lock(), Orders::Work(_) | Orders::Dismissed);
-        self.waiting.wait_until(Deadline::NEVER, arrived);
-        match std::mem::replace(&mut *self.orders.lock(), Orders::Dismissed) {
-            Orders::Work(kit) => Some(kit),
-            _ => None,
-        }
-    }
-}
-
-/// A worker in need of a thread, as given to a [`thread_factory`](crate::Builder::thread_factory).
-///
-/// Dropping it unrun fails the start. If the factory has already reported success, the drop first
-/// does the work that the pool was counting on it for.
-pub struct WorkerThread {
-    name: String,
-    stack_size: Option<usize>,
-    post: Arc<Post>,
-}
-
-impl WorkerThread {
-    /// The name for the thread: the pool's name, a dash and a number.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The configured [`stack_size`](crate::Config::stack_size), which the thread should have.
-    pub fn stack_size(&self) -> Option<usize> {
-        self.stack_size
-    }
-
-    /// Works for the pool until the worker retires. Call it on the new thread.
-    pub fn run(self) {
-        // Called by the factory itself, it would wait for the factory to return.
-        if thread::current().id() != self.post.starter {
-            self.report(Tenure::Regular);
-        }
-    }
-
-    fn report(&self, tenure: Tenure) {
-        if let Some(kit) = self.post.await_work() {
-            Worker::run(*kit, self.stack_size, tenure);
-        }
-    }
-
-    fn spawn(self) -> io::Result<JoinHandle<()>> {
-        let mut builder = thread::Builder::new().name(self.name.clone());
-        if let Some(bytes) = self.stack_size {
-            builder = builder.stack_size(bytes);
-        }
-        builder.spawn(|| self.run())
-    }
-}
-
-impl Drop for WorkerThread {
-    fn drop(&mut self) {
-        if !self.post.decide(Orders::Dismissed) {
-            self.report(Tenure::StandIn);
-        }
-    }
-}
-
-impl fmt::Debug for WorkerThread {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("WorkerThread")
-            .field("name", &self.name)
-            .field("stack_size", &self.stack_size)
-            .finish_non_exhaustive()
-    }
-}
 
 /// A started thread that waits to be employed.
 pub(crate) struct Recruit {
@@ -129,11 +28,7 @@ pub(crate) struct Recruit {
 impl Shared {
     /// Starts a thread for a count that the caller has reserved. Failure gives the count back.
     pub(super) fn start_thread(&self) -> Option<Recruit> {
-        let post = Arc::new(Post {
-            orders: Mutex::new(Orders::Undecided),
-            waiting: WaitList::default(),
-            starter: thread::current().id(),
-        });
+        let post = Post::new();
         let worker = self.worker_thread(post.clone());
         let started = context::hiring_for(self, || match &self.hooks.thread_factory {
             Some(factory) => self.contain(|| factory(worker)),
@@ -188,14 +83,16 @@ impl Shared {
         let live = self.live() + 1;
         self.set_live(&mut staff, live);
         drop(staff);
-        recruit.post.give(Orders::Work(Box::new(Kit {
+        let kit = Kit {
             pool: self.clone(),
             peer,
             tasks,
             forks,
             thread: recruit.thread,
             first_task,
-        })));
+        };
+        let career = |stack_size, tenure| Worker::run(kit, stack_size, tenure);
+        recruit.post.give(Orders::Work(Box::new(career)));
         fence();
         self.changes.wake_all();
         self.pass_on_room();

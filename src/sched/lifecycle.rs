@@ -1,16 +1,28 @@
-//! Shutting down, terminating, and waiting for either.
+//! Starting, shutting down, terminating, and waiting for either.
 //!
 //! After shutdown the workers stay until all of them are free and nothing is queued, so the tasks
 //! still running keep their parallelism for forks. Then each retires and wakes the next.
 
+use std::sync::Arc;
+
 use super::context;
+use super::hooks::Hooks;
+use super::registry;
 use super::shared::Shared;
 use super::tally::Count;
+use crate::config::Config;
 use crate::control::RunState;
 use crate::sync::{Deadline, Ordering, fence};
 use crate::work::Entry;
 
 impl Shared {
+    pub(crate) fn start(config: Config, hooks: Hooks) -> Arc<Self> {
+        let pool = Arc::new(Self::new(config, hooks));
+        registry::register(&pool);
+        pool.prestart_if_configured();
+        pool
+    }
+
     pub(crate) fn state(&self) -> RunState {
         self.ctl.state()
     }

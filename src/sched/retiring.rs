@@ -4,7 +4,7 @@
 //! frozen, so no submitter sees a worker that is neither free nor replaceable.
 
 use super::context;
-use super::roster::Phase;
+use super::peer::Phase;
 use super::worker::Worker;
 use crate::sync::fence;
 

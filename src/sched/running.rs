@@ -5,8 +5,8 @@
 
 use super::context;
 use super::limits::nanos;
+use super::peer::{Peer, Phase};
 use super::retiring::Reason;
-use super::roster::{Peer, Phase};
 use super::shared::Shared;
 use super::tally::{Count, Tally};
 use super::worker::Worker;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use super::peer::Phase;
+use super::post::Tenure;
 use super::retiring::Reason;
-use super::roster::Phase;
-use super::worker::{Tenure, Worker};
+use super::worker::Worker;
 use crate::control::RunState;
 use crate::sync::{Deadline, Instant, MODELLED, Spin, Steal, thread};
 use crate::work::Entry;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use super::dead::DeadEntries;
 use super::exits::Exits;
 use super::hooks::Hooks;
+use super::id::PoolId;
 use super::limits::Limits;
-use super::registry::{self, PoolId};
-use super::roster::{Peer, Staff};
-use super::sifting::DeadEntries;
+use super::peer::{Peer, Staff};
 use super::tally::Counts;
 use crate::config::{Config, usable_cpus};
 use crate::control::{Ctl, Gate, Idle, Lane, WaitList};
@@ -65,10 +65,10 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub(crate) fn new(config: Config, hooks: Hooks) -> Arc<Self> {
+    pub(super) fn new(config: Config, hooks: Hooks) -> Self {
         let cpus = usable_cpus();
         let stripes = cpus.min(MOST_STRIPES);
-        let pool = Arc::new(Self {
+        Self {
             id: PoolId::next(),
             born: Instant::now(),
             cpus,
@@ -97,10 +97,7 @@ impl Shared {
             roster: Snapshot::new(Vec::new()),
             exits: Arc::default(),
             counts: CachePadded::default(),
-        });
-        registry::register(&pool);
-        pool.prestart_if_configured();
-        pool
+        }
     }
 
     pub(crate) fn config(&self) -> Config {

@@ -3,38 +3,15 @@
 //! A task that is cancelled or run early leaves its entry in the queue, where a free worker drops
 //! it. When no worker is free they pile up, and whoever adds one too many sifts them out.
 
-use super::roster::{Phase, Staff};
+use super::peer::{Phase, Staff};
 use super::shared::Shared;
 use crate::control::steal;
-use crate::sync::{AtomicIsize, MODELLED, Ordering::Relaxed, thread};
+use crate::sync::thread;
 use crate::work::Entry;
-
-/// Fewer dead entries than this are never worth a sift.
-const FEW: isize = if MODELLED { 1 } else { 1024 };
-
-pub(super) struct DeadEntries {
-    /// Briefly negative if an entry is dropped before its death is noted.
-    count: AtomicIsize,
-    sift_at: AtomicIsize,
-}
-
-impl DeadEntries {
-    pub(super) fn new() -> Self {
-        Self {
-            count: AtomicIsize::new(0),
-            sift_at: AtomicIsize::new(FEW),
-        }
-    }
-
-    pub(super) fn forget(&self, entries: usize) {
-        self.count.fetch_sub(entries as isize, Relaxed);
-    }
-}
 
 impl Shared {
     pub(super) fn note_dead_entry(&self) {
-        if self.dead.count.fetch_add(1, Relaxed) >= self.dead.sift_at.load(Relaxed) && !self.sift()
-        {
+        if self.dead.add_one() && !self.sift() {
             // A free worker is dropping them: let it keep up.
             thread::yield_now();
         }
@@ -53,10 +30,7 @@ impl Shared {
             let before = front.len();
             front.retain(|entry| !entry.is_dead());
             self.dead.forget(before - front.len());
-            // In step with the living, so that the cost of a sift is spread over as many deaths.
-            self.dead
-                .sift_at
-                .store(FEW.max(front.len() as isize), Relaxed);
+            self.dead.allow_for(front.len());
             true
         })
     }

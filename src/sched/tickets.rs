@@ -1,58 +1,22 @@
-//! The forks that bring workers to a map.
-//!
-//! Unlike other forks, a ticket may grow the pool to its maximum, and is taken back when its map no
-//! longer needs it, so that a finished map leaves no worker looking busy.
+//! Counting a map's tickets, the forks that bring workers to it.
 
 use std::sync::Arc;
 
-use super::context;
-use super::forks::Reach;
 use super::shared::Shared;
 use crate::sync::{AtomicUsize, Ordering};
-use crate::work::Fork;
 
 /// One map's count of tickets that are queued, running, or just run by a worker not yet free.
 pub(crate) struct Tickets {
-    pool: Arc<Shared>,
+    pub(super) pool: Arc<Shared>,
     outstanding: AtomicUsize,
 }
 
-pub(super) struct Outstanding(Arc<Tickets>);
+pub(super) struct Outstanding(pub(super) Arc<Tickets>);
 
 impl Drop for Outstanding {
     fn drop(&mut self) {
         // Release: pairs with `Tickets::are_all_back`.
         self.0.outstanding.fetch_sub(1, Ordering::Release);
-    }
-}
-
-/// Goes in a ticket's closure, and counts it as queued until it is redeemed or dropped.
-pub(crate) struct Ticket(Option<Outstanding>);
-
-impl Ticket {
-    pub(crate) fn redeem(mut self, run: impl FnOnce()) {
-        let (pool, outstanding) = match self.leave_queue() {
-            Some(outstanding) => (Arc::as_ptr(&outstanding.0.pool), outstanding),
-            None => return,
-        };
-        context::with_worker_of(pool, |worker| {
-            let soon_free = worker.filter(|worker| !worker.helping.get());
-            // It may be the last to hold the map's function, and so run its destructor.
-            outstanding.0.pool.contain(run);
-            soon_free.inspect(|worker| worker.last_ticket.set(Some(outstanding)));
-        });
-    }
-
-    fn leave_queue(&mut self) -> Option<Outstanding> {
-        let outstanding = self.0.take()?;
-        (outstanding.0.pool.queued_tickets).fetch_sub(1, Ordering::Relaxed);
-        Some(outstanding)
-    }
-}
-
-impl Drop for Ticket {
-    fn drop(&mut self) {
-        self.leave_queue();
     }
 }
 
@@ -66,37 +30,13 @@ impl Tickets {
         &self.pool
     }
 
-    /// Queues the fork that `make` builds. Returns `false`, having taken it back, if the pool has no
-    /// worker and can get none.
-    pub(crate) fn post(self: &Arc<Self>, make: impl FnOnce(Ticket) -> Fork) -> bool {
+    pub(super) fn issue(self: &Arc<Self>) -> Outstanding {
         self.outstanding.fetch_add(1, Ordering::Relaxed);
-        self.pool.queued_tickets.fetch_add(1, Ordering::Relaxed);
-        let fork = make(Ticket(Some(Outstanding(self.clone()))));
-        self.pool.inject(fork.labelled(self.label()), Reach::Max) || !self.take_back()
-    }
-
-    /// Drops the ticket if it is queued, and tells whether it was.
-    pub(crate) fn take_back(&self) -> bool {
-        let queued = self.pool.forks.pick(|fork| fork.label() == self.label());
-        queued.map(Fork::discard).is_some()
+        Outstanding(self.clone())
     }
 
     pub(crate) fn are_all_back(&self) -> bool {
         // Acquire: pairs with `Outstanding::drop`.
         self.outstanding.load(Ordering::Acquire) == 0
-    }
-
-    fn label(&self) -> usize {
-        std::ptr::from_ref(self).addr()
-    }
-}
-
-impl Shared {
-    /// How far the pool may grow for what is in the shared queue of forks.
-    pub(super) fn reach_of_queue(&self) -> Reach {
-        match self.queued_tickets.load(Ordering::Relaxed) > 0 && !self.forks.is_empty() {
-            true => Reach::Max,
-            false => Reach::Usual,
-        }
     }
 }
