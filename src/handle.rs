@@ -101,7 +101,7 @@ impl<T> TaskHandle<T> {
                 while !self.is_finished() && deadline.park() {}
             }
         };
-        patience::spin_or_sleep(|| self.is_finished() || deadline.has_passed(), sleep);
+        patience::spin_or_sleep(deadline, || self.is_finished(), sleep);
         self.is_finished()
     }
 

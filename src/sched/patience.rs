@@ -6,7 +6,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use crate::sync::{Instant, Spin, plain_thread_local};
+use crate::sync::{Deadline, Instant, Spin, plain_thread_local};
 
 /// A sleep shorter than this would have been better spent spinning.
 pub(super) const SHORT_SLEEP: Duration = Duration::from_micros(200);
@@ -35,8 +35,8 @@ pub(crate) fn note_join() {
     HABITS.with(|habits| (habits.joins_since_submit).update(|joins| joins.wrapping_add(1)));
 }
 
-/// Polls `done` for a while, and calls `sleep` if it does not come to hold.
-pub(crate) fn spin_or_sleep(done: impl Fn() -> bool, sleep: impl FnOnce()) {
+/// Polls `done` for a while, and calls `sleep` if it does not come to hold by then or by `deadline`.
+pub(crate) fn spin_or_sleep(deadline: Deadline, done: impl Fn() -> bool, sleep: impl FnOnce()) {
     let (joins, patient) =
         HABITS.with(|habits| (habits.joins_since_submit.get(), habits.patient.get()));
     // Following close behind a worker would make both wait for every cell's cache line.
@@ -46,12 +46,27 @@ pub(crate) fn spin_or_sleep(done: impl Fn() -> bool, sleep: impl FnOnce()) {
         false => Spin::new(),
     };
     while !done() {
-        if !spin.pause() {
+        if deadline.has_passed() || !spin.pause() {
             let start = Instant::now();
             sleep();
             let slept = Instant::now().saturating_duration_since(start);
             // Patience that has just failed is not tried again at once.
-            return HABITS.with(|habits| habits.patient.set(slept < SHORT_SLEEP && !patient));
+            let would_have_paid = slept < SHORT_SLEEP && !patient && done();
+            return HABITS.with(|habits| habits.patient.set(would_have_paid));
+        }
+    }
+}
+
+#[cfg(all(test, not(millpond_models)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn polling_with_short_timeouts_does_not_keep_a_thread_spinning() {
+        HABITS.with(|habits| habits.patient.set(true));
+        for _ in 0..3 {
+            spin_or_sleep(Deadline::after(Duration::ZERO), || false, || ());
+            assert!(!HABITS.with(|habits| habits.patient.get()));
         }
     }
 }
