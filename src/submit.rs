@@ -48,7 +48,7 @@ where
 
 impl Pool {
     /// Runs `f` on the pool, with no handle. A closure of up to 48 bytes, aligned to at most 8,
-    /// needs no allocation unless `timing` or `queue_timeout` is set.
+    /// needs no allocation unless `timing` or `queue_timeout` is set, or it carries a `tracing` span.
     ///
     /// When the pool is full, its [`Rejection`] policy decides.
     ///

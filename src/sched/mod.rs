@@ -1,6 +1,6 @@
 //! The scheduler: admission, the workers, and the pool's life cycle.
 
-// State. `Shared` is the pool's and `Worker` one thread's; the rest are their parts.
+// State. `Shared` is the pool's and `Worker` one thread's; the rest is what they refer to.
 mod dead;
 mod exits;
 mod hooks;

@@ -59,7 +59,9 @@ impl Worker {
         pool.nappers.fetch_sub(1, Ordering::Relaxed);
     }
 
-    /// Whether the searchers that are awake are few enough to spin without starving other threads.
+    /// Whether the searchers that are awake are few enough to spin: half the CPUs, and one more.
+    ///
+    /// Spinners soon yield. Without the extra one, every wake-up on one CPU preempts the submitter.
     pub(super) fn may_spin(&self) -> bool {
         let pool = &*self.pool;
         pool.idle.searchers() <= pool.cpus / 2 + 1 + pool.nappers.load(Ordering::Relaxed)

@@ -110,7 +110,7 @@ impl Worker {
             } else if !(self.may_spin() && spin.as_mut().is_some_and(Spin::pause)) {
                 expired = self.sleep(*idle_since.get_or_insert_with(Instant::now));
                 if spin.is_some() {
-                    // Spinning has just failed, so it is not tried again at once.
+                    // It had to sleep although it was ready to spin, so next time it is not.
                     self.last_sleep.set(Duration::MAX);
                 }
             }
