@@ -1,6 +1,8 @@
 //! Joining the threads of workers that have left.
 //!
-//! Each leaving worker joins those that left before it, so only the latest needs remembering.
+//! Each leaving worker joins the earlier ones that have finished, which frees their stacks. It never
+//! waits for one that is itself joining: exits would then go one at a time, and threads would pile
+//! up behind a slow one.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -41,16 +43,14 @@ impl Departed {
 }
 
 impl Exits {
-    /// Records a worker's thread. If it `will_join` those before it, returns them.
+    /// Records a worker's thread. If it `will_join` others, returns those that have finished.
     pub(super) fn leave(&self, thread: JoinHandle<()>, will_join: bool) -> Departed {
         let mut threads = self.threads.lock();
-        let earlier = if will_join {
-            mem::take(&mut threads.unjoined)
-        } else {
-            Departed::default()
-        };
-        threads.unjoined.0.push(thread);
-        earlier
+        let unjoined = &mut threads.unjoined.0;
+        let finished = unjoined.extract_if(.., |earlier| will_join && earlier.is_finished());
+        let finished = Departed(finished.collect());
+        unjoined.push(thread);
+        finished
     }
 
     /// Waits for every thread to exit, and tells whether they did. Call after termination.

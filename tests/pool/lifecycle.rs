@@ -11,10 +11,14 @@ use crate::support::*;
 
 const SHUTDOWNS: [fn(&Pool); 2] = [Pool::shutdown, |pool| drop(pool.shutdown_now())];
 
+fn drop_at_thread_exit(value: impl Send + 'static) {
+    thread_local!(static HELD: RefCell<Option<Box<dyn Send>>> = const { RefCell::new(None) });
+    HELD.set(Some(Box::new(value)));
+}
+
 /// Makes the calling thread wait at `gate` as it exits.
 fn hold_thread_exit_at(gate: &Gate) {
-    thread_local!(static HELD: RefCell<Option<Box<dyn Send>>> = const { RefCell::new(None) });
-    HELD.set(Some(Box::new(OnDrop(gate.task()))));
+    drop_at_thread_exit(OnDrop(gate.task()));
 }
 
 #[test]
@@ -347,6 +351,31 @@ fn await_termination_waits_for_thread_local_destructors() {
             exit.open();
             assert_eq!(waiters.map(|waiter| waiter.join().unwrap()), [true; 2]);
         }
+    });
+}
+
+#[test]
+fn retired_threads_do_not_queue_behind_a_slow_exit() {
+    watched(|| {
+        let pool = sized(0, 1, 1).keep_alive(Duration::ZERO).build().unwrap();
+        let (slow_exit, exits) = (Gate::new(), Counter::new());
+        in_task(
+            &pool,
+            with!(slow_exit => move |_| hold_thread_exit_at(&slow_exit)),
+        );
+        slow_exit.await_arrivals(1);
+        for _ in 0..20 {
+            let token = exits.token();
+            in_task(&pool, move |_| drop_at_thread_exit(token));
+            eventually(|| pool.stats().pool_size == 0);
+        }
+        // One of them waits to join the slow thread.
+        eventually(|| exits.get() >= 19);
+        pool.shutdown();
+        assert!(!pool.await_termination(BRIEF));
+        slow_exit.open();
+        assert!(pool.await_termination(HOUR));
+        assert_eq!(exits.get(), 20);
     });
 }
 
