@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::context;
 use super::events::event;
+use super::exits::Watched;
 use super::peer::{Peer, Phase};
 use super::post::Tenure;
 use super::shared::Shared;
@@ -30,6 +31,7 @@ pub(super) struct Kit {
 
 impl Worker {
     pub(super) fn run(kit: Kit, stack_size: Option<usize>, tenure: Tenure) {
+        let thread = Watched::new(kit.thread);
         let worker = Self {
             pool: kit.pool,
             victim: Cell::new(kit.peer.stripe),
@@ -61,7 +63,7 @@ impl Worker {
             event!(pool, debug, "worker retired", pool_size = pool.live());
             pool.call_hook(&pool.hooks.on_thread_stop);
         });
-        let earlier = pool.exits.leave(kit.thread, tenure == Tenure::Regular);
+        let earlier = pool.exits.leave(thread, tenure == Tenure::Regular);
         pool.strike_off(&worker.peer);
         pool.try_terminate();
         drop(worker);

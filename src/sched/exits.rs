@@ -1,10 +1,10 @@
 //! Joining the threads of workers that have left.
 //!
-//! Each leaving worker joins the earlier ones that have finished, which frees their stacks. It never
-//! waits for one that is itself joining: exits would then go one at a time, and threads would pile
-//! up behind a slow one.
+//! Each leaving worker joins the earlier ones that have exited, which frees their stacks. It waits
+//! for no other: threads would pile up behind a slow one, and a thread-local destructor might be
+//! waiting for the leaver's own.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{io, mem};
 
@@ -30,27 +30,48 @@ struct Threads {
     reaper: Option<JoinHandle<()>>,
 }
 
+/// A worker's thread, and how far its exit has come.
+pub(super) struct Watched {
+    handle: JoinHandle<()>,
+    destructors: Weak<()>,
+}
+
+impl Watched {
+    /// Call on the worker's thread, before it runs a hook or a task.
+    pub(super) fn new(handle: JoinHandle<()>) -> Self {
+        Self {
+            destructors: thread::watch_destructors(&handle),
+            handle,
+        }
+    }
+
+    /// A thread is "finished" before its thread-local destructors run, and a join waits for those.
+    fn has_exited(&self) -> bool {
+        self.handle.is_finished() && self.destructors.strong_count() == 0
+    }
+}
+
 #[derive(Default)]
 #[must_use]
-pub(super) struct Departed(Vec<JoinHandle<()>>);
+pub(super) struct Departed(Vec<Watched>);
 
 impl Departed {
     pub(super) fn join(self) {
         for thread in self.0 {
-            thread.join().unwrap_or_else(unwind::dispose);
+            thread.handle.join().unwrap_or_else(unwind::dispose);
         }
     }
 }
 
 impl Exits {
-    /// Records a worker's thread. If it `will_join` others, returns those that have finished.
-    pub(super) fn leave(&self, thread: JoinHandle<()>, will_join: bool) -> Departed {
+    /// Records a worker's thread. If it `will_join` others, returns those that have exited.
+    pub(super) fn leave(&self, thread: Watched, will_join: bool) -> Departed {
         let mut threads = self.threads.lock();
         let unjoined = &mut threads.unjoined.0;
-        let finished = unjoined.extract_if(.., |earlier| will_join && earlier.is_finished());
-        let finished = Departed(finished.collect());
+        let exited = unjoined.extract_if(.., |earlier| will_join && earlier.has_exited());
+        let exited = Departed(exited.collect());
         unjoined.push(thread);
-        finished
+        exited
     }
 
     /// Waits for every thread to exit, and tells whether they did. Call after termination.
@@ -71,7 +92,9 @@ impl Exits {
             return false;
         }
         let reaper = self.threads.lock().reaper.take();
-        Departed(reaper.into_iter().collect()).join();
+        if let Some(reaper) = reaper {
+            reaper.join().unwrap_or_else(unwind::dispose);
+        }
         true
     }
 

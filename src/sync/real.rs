@@ -11,9 +11,23 @@ pub(crate) use std::sync::atomic::{
 pub(crate) use std::time::Instant;
 
 pub(crate) mod thread {
+    use std::sync::{Arc, Weak};
+
     pub(crate) use std::thread::{
         Builder, JoinHandle, Thread, ThreadId, current, panicking, park, park_timeout, yield_now,
     };
+
+    /// Lives until the thread-locals that `thread` uses from now on are destroyed. Dead at once if
+    /// called on another thread.
+    ///
+    /// Only a hint: destructors run newest first, but the standard library does not promise it.
+    pub(crate) fn watch_destructors(thread: &JoinHandle<()>) -> Weak<()> {
+        std::thread_local!(static OLDEST: Arc<()> = Arc::new(()));
+        if thread.thread().id() != current().id() {
+            return Weak::new();
+        }
+        OLDEST.try_with(Arc::downgrade).unwrap_or_default()
+    }
 }
 
 /// Declares a thread-local that has no destructor, and so outlives those that do.

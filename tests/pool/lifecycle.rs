@@ -369,13 +369,35 @@ fn retired_threads_do_not_queue_behind_a_slow_exit() {
             in_task(&pool, move |_| drop_at_thread_exit(token));
             eventually(|| pool.stats().pool_size == 0);
         }
-        // One of them waits to join the slow thread.
-        eventually(|| exits.get() >= 19);
+        eventually(|| exits.get() == 20);
         pool.shutdown();
         assert!(!pool.await_termination(BRIEF));
         slow_exit.open();
         assert!(pool.await_termination(HOUR));
-        assert_eq!(exits.get(), 20);
+    });
+}
+
+#[test]
+fn a_thread_local_destructor_may_wait_for_a_later_workers() {
+    watched(|| {
+        let pool = sized(0, 2, 0).keep_alive(Duration::ZERO).build().unwrap();
+        let exits = Gate::new();
+        let [first, second] = [(); 2].map(|()| {
+            let task = Gate::new();
+            pool.execute(with!(task, exits => move || {
+                hold_thread_exit_at(&exits);
+                task.wait();
+            }))
+            .unwrap();
+            task
+        });
+        first.open();
+        exits.await_arrivals(1);
+        second.open();
+        exits.await_arrivals(2);
+        exits.open();
+        pool.shutdown();
+        assert!(pool.await_termination(HOUR));
     });
 }
 

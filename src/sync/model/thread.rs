@@ -270,6 +270,11 @@ pub(super) fn spawn_in_loom<T: Send + 'static>(
     builder.spawn(body).unwrap()
 }
 
+/// A modelled thread has no thread-local destructors.
+pub(crate) fn watch_destructors(_: &JoinHandle<()>) -> Weak<()> {
+    Weak::new()
+}
+
 /// Stands for the standard library's in the signature of a thread factory.
 pub struct JoinHandle<T> {
     thread: Either<loom::thread::JoinHandle<T>, shuttle::thread::JoinHandle<T>>,
