@@ -65,6 +65,7 @@ mod monitor;
 mod overflow;
 mod periodic;
 mod pool;
+mod pool_ref;
 #[cfg(feature = "rayon")]
 mod rayon_bridge;
 mod reject_reason;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use crate::config::{Config, ConfigError};
 use crate::control::RunState;
 use crate::monitor;
+use crate::pool_ref::PoolRef;
 use crate::sched::{Hooks, Scheduler, Threads, Worker, growth, reconfigure, shutdown};
 use crate::stats::Stats;
 use crate::sync::Deadline;
@@ -78,7 +79,7 @@ impl Pool {
     }
 
     pub(crate) fn downgrade(&self) -> PoolRef {
-        PoolRef(self.scheduler().clone())
+        PoolRef::new(self.scheduler().clone())
     }
 
     /// Where the pool is in its life.
@@ -183,45 +184,5 @@ impl Pool {
 impl fmt::Debug for Pool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.downgrade().fmt(f)
-    }
-}
-
-/// Watches and retunes a pool without keeping it open.
-#[derive(Clone)]
-pub(crate) struct PoolRef(Arc<Scheduler>);
-
-impl PoolRef {
-    pub(crate) fn state(&self) -> RunState {
-        self.0.state()
-    }
-
-    pub(crate) fn config(&self) -> Config {
-        self.0.config()
-    }
-
-    /// The CPUs of the thread that built the pool.
-    pub(crate) fn affinity(&self) -> &crate::config::Affinity {
-        self.0.affinity()
-    }
-
-    pub(crate) fn stats(&self) -> Stats {
-        Stats::of(&self.0)
-    }
-
-    pub(crate) fn reconfigure(&self, edit: impl FnOnce(&mut Config)) -> Result<(), ConfigError> {
-        reconfigure::reconfigure(&self.0, edit)
-    }
-}
-
-impl fmt::Debug for PoolRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stats = self.stats();
-        f.debug_struct("Pool")
-            .field("name", &self.config().name)
-            .field("state", &self.state())
-            .field("pool_size", &stats.pool_size)
-            .field("active", &stats.active)
-            .field("queued", &stats.queued)
-            .finish_non_exhaustive()
     }
 }

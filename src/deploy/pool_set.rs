@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{iter, mem};
 
-use crate::pool::{Pool, PoolRef};
+use crate::pool::Pool;
+use crate::pool_ref::PoolRef;
 
 /// Owns the pools, and drops them in order of name on the thread that drops it.
 pub(super) struct PoolSet {

@@ -1,0 +1,53 @@
+//! A reference to a pool that does not keep it open.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::config::{Affinity, Config, ConfigError};
+use crate::control::RunState;
+use crate::sched::{Scheduler, reconfigure};
+use crate::stats::Stats;
+
+/// Watches and retunes a pool without keeping it open.
+#[derive(Clone)]
+pub(crate) struct PoolRef(Arc<Scheduler>);
+
+impl PoolRef {
+    pub(crate) fn new(pool: Arc<Scheduler>) -> Self {
+        Self(pool)
+    }
+
+    pub(crate) fn state(&self) -> RunState {
+        self.0.state()
+    }
+
+    pub(crate) fn config(&self) -> Config {
+        self.0.config()
+    }
+
+    /// The CPUs of the thread that built the pool.
+    pub(crate) fn affinity(&self) -> &Affinity {
+        self.0.affinity()
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        Stats::of(&self.0)
+    }
+
+    pub(crate) fn reconfigure(&self, edit: impl FnOnce(&mut Config)) -> Result<(), ConfigError> {
+        reconfigure::reconfigure(&self.0, edit)
+    }
+}
+
+impl fmt::Debug for PoolRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let stats = self.stats();
+        f.debug_struct("Pool")
+            .field("name", &self.config().name)
+            .field("state", &self.state())
+            .field("pool_size", &stats.pool_size)
+            .field("active", &stats.active)
+            .field("queued", &stats.queued)
+            .finish_non_exhaustive()
+    }
+}
