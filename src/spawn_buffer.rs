@@ -12,7 +12,8 @@ use crate::sync::{AtomicUsize, MODELLED, Mutex, Ordering::Relaxed};
 use crate::work::InlineFn;
 
 /// How many forks a thread makes before it uses the buffer, and how many a driver takes from it.
-pub(crate) const BATCH: usize = if MODELLED { 2 } else { 64 };
+/// A batch fits on a deque, with room for the forks that those make.
+pub(crate) const BATCH: usize = if MODELLED { 2 } else { 48 };
 
 #[derive(Default)]
 pub(crate) struct SpawnBuffer {

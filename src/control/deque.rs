@@ -2,10 +2,16 @@
 //!
 //! While the count is zero nobody looks at the deques, so a flow of work from outside costs the
 //! same however many workers there are.
+//!
+//! A deque never outgrows its first buffer. Replacing that pins the epoch in the middle of a push
+//! or a pop, where another crate's destructor could panic, or use the same deque.
 
 use std::cell::Cell;
 
 use crate::sync::{AtomicUsize, Deque, Ordering, Pinned, Spin, Steal, Stealer, fence};
+
+/// What a new crossbeam deque has room for.
+const CAPACITY: usize = 64;
 
 /// Repeats `attempt` until it has an answer: losing a race says nothing about what is left.
 #[inline]
@@ -68,7 +74,12 @@ impl<T> Local<T> {
         !self.counted.get() || self.deque.is_empty()
     }
 
-    /// Ends with a fence, as `SharedQueue::push_with` does.
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.len() >= CAPACITY
+    }
+
+    /// It must not be full. Ends with a fence, as `SharedQueue::push_with` does.
     #[inline]
     pub(crate) fn push(&self, count: &NonEmpty, item: T) {
         if !self.counted.get() {

@@ -54,6 +54,16 @@ impl LocalQueues {
     pub(crate) fn forks(&self) -> usize {
         self.forks.len()
     }
+
+    #[inline]
+    pub(crate) fn has_room_for_task(&self) -> bool {
+        !self.tasks.is_full()
+    }
+
+    #[inline]
+    pub(crate) fn has_room_for_fork(&self) -> bool {
+        !self.forks.is_full()
+    }
 }
 
 pub(crate) struct Queues {
@@ -81,7 +91,7 @@ impl Queues {
         }
     }
 
-    /// Makes a new worker's deques. Hold no lock.
+    /// Makes a new worker's deques.
     pub(crate) fn register(&self) -> LocalQueues {
         let (tasks, forks) = (Deque::new_fifo(), Deque::new_lifo());
         let stealers = Arc::new(Stealers {
@@ -108,7 +118,13 @@ impl Queues {
         self.mark_if_empty(local);
     }
 
-    /// The deques must be empty, so that no old snapshot owns user code. Hold no lock.
+    /// Moves the older half of a worker's forks to the fork list.
+    pub(crate) fn spill_forks(&self, local: &LocalQueues, pinned: &Pinned) {
+        let older = deque::drain(&local.stealers.forks, pinned).take(local.forks() / 2);
+        older.for_each(|fork| self.forks.push(fork));
+    }
+
+    /// The deques must be empty, so that no old snapshot owns user code.
     pub(crate) fn deregister(&self, local: &LocalQueues) {
         let is_other = |one: &Arc<Stealers>| !Arc::ptr_eq(one, &local.stealers);
         self.stealers.update(|all| all.retain(is_other));
@@ -231,7 +247,10 @@ impl Queues {
             (after.iter().chain(before))
                 .filter(|one| !thief.is_some_and(|own| Arc::ptr_eq(one, &own.stealers)))
                 .filter_map(|one| deque(one).filter(|deque| !deque.is_empty()))
-                .find_map(|deque| deque::steal(|| deque.steal()))
+                .find_map(|deque| {
+                    let _pinned = Pinned::new();
+                    deque::steal(|| deque.steal())
+                })
         })
     }
 

@@ -39,7 +39,9 @@ pub(crate) fn enqueue(pool: &Scheduler, make: impl FnOnce() -> Entry) {
         pool,
         #[inline(always)]
         |worker| match worker {
-            Some(worker) if may_use_deque() => queues.push_task(worker.queues(), make),
+            Some(worker) if may_use_deque() && worker.queues().has_room_for_task() => {
+                queues.push_task(worker.queues(), make)
+            }
             _ => queues.tasks().push_with(make),
         },
     );

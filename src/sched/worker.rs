@@ -22,8 +22,8 @@ use super::tuning::{self, BackOff, Offers, SpinBudget};
 use crate::config::Rejection;
 use crate::control::{Parker, RunState};
 use crate::sync::{
-    Deadline, Instant, MODELLED, Scoped, Spin, Stack, Steal, Time, fence, plain_thread_local,
-    thread,
+    Deadline, Instant, MODELLED, Pinned, Scoped, Spin, Stack, Steal, Time, fence,
+    plain_thread_local, thread,
 };
 use crate::work::unwind::Payload;
 use crate::work::{
@@ -179,7 +179,7 @@ impl Worker {
         // A future that was woken for this worker's permit may never be polled again.
         (pool.admission().take_waiters()).for_each(|waiter| self.wake(waiter));
         idle.register(&self.parker, std::ptr::from_ref(self).expose_provenance());
-        // A borrower may use this worker's cells from here on.
+        // A borrower may use this worker's cells from here on, so nothing may run user code.
         let needed = pool.queues().has_tasks()
             || pool.can_dispatch()
             || pool.queues().has_forks()
@@ -618,11 +618,21 @@ impl Worker {
     #[inline]
     pub(super) fn push_fork(&self, fork: Fork, label: Label) {
         let pool = &*self.pool;
+        if !self.queues().has_room_for_fork() {
+            self.spill_forks();
+        }
         pool.queues().push_fork(self.queues(), fork, label);
         pool.idle().notify_fork_waiters(label);
         if !pool.idle().notify_one() && growth::can_grow_for_forks(pool) {
             self.grow();
         }
+    }
+
+    #[cold]
+    fn spill_forks(&self) {
+        (self.pool.queues()).spill_forks(self.queues(), &Pinned::new());
+        // A waiter may have looked while its fork was in neither place.
+        self.pool.idle().notify_fork_waiters(Label::MAX);
     }
 
     #[cold]

@@ -19,6 +19,7 @@ mod snapshot;
 mod spin;
 mod stack;
 mod time;
+pub(crate) mod unwind;
 
 pub(crate) use counter::Counter;
 pub(crate) use crossbeam_utils::CachePadded;

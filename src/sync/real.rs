@@ -42,15 +42,20 @@ pub(crate) fn time_until(instant: Instant) -> std::time::Duration {
 }
 
 /// While it lives, stealing runs none of the destructors that the epoch has deferred, which may be
-/// any crate's. Make it before taking a lock to steal under.
+/// any crate's. Making it may run them, so that is user code: hold no lock.
 pub(crate) struct Pinned {
     _guard: crossbeam_epoch::Guard,
 }
 
 impl Pinned {
     pub(crate) fn new() -> Self {
-        let _guard = crossbeam_epoch::pin();
-        Self { _guard }
+        loop {
+            match std::panic::catch_unwind(crossbeam_epoch::pin) {
+                Ok(_guard) => return Self { _guard },
+                // The panic is not the pool's, and the next pin collects nothing.
+                Err(payload) => super::unwind::dispose(payload),
+            }
+        }
     }
 }
 

@@ -2,9 +2,17 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
-use crossbeam_epoch::{self as epoch, Atomic, Owned};
+use crossbeam_epoch::{Atomic, Collector, Guard, LocalHandle, Owned};
+
+/// Pins a collector that only snapshots use. The process-wide one runs any crate's destructors.
+fn pin() -> Guard {
+    static COLLECTOR: LazyLock<Collector> = LazyLock::new(Collector::new);
+    std::thread_local!(static HANDLE: LocalHandle = COLLECTOR.register());
+    (HANDLE.try_with(LocalHandle::pin)).unwrap_or_else(|_| COLLECTOR.register().pin())
+}
 
 /// Holds a `T`, published through `crossbeam-epoch`.
 ///
@@ -16,22 +24,21 @@ impl<T: Send + Sync + 'static> Snapshot<T> {
         Self(Atomic::new(value))
     }
 
-    /// `read` holds up reclamation for the whole process: it must not block or run user code.
+    /// No replaced snapshot is freed while `read` runs.
     pub(crate) fn read<R>(&self, read: impl FnOnce(&T) -> R) -> R {
-        let guard = epoch::pin();
+        let guard = pin();
         // Acquire: pairs with `update`.
         let current = self.0.load(Ordering::Acquire, &guard);
         // SAFETY: the pointer is never null, and a replaced value outlives every earlier guard.
         read(unsafe { current.deref() })
     }
 
-    /// Replaces the value with what `edit` makes of a copy. This may run destructors that other
-    /// crates have deferred, so hold no lock.
+    /// Replaces the value with what `edit` makes of a copy.
     pub(crate) fn update(&self, edit: impl Fn(&mut T))
     where
         T: Clone,
     {
-        let guard = epoch::pin();
+        let guard = pin();
         let old = loop {
             let old = self.0.load(Ordering::Acquire, &guard);
             // SAFETY: as in `read`.

@@ -14,9 +14,9 @@ mod outcome;
 mod pair;
 mod recycle;
 mod slots;
-pub(crate) mod unwind;
 mod waiter;
 
+pub(crate) use crate::sync::unwind;
 pub(crate) use cell::{HandleRef, Publisher, QueueRef, Source};
 pub(crate) use entry::{Claimed, Ended, Entry};
 pub(crate) use fork::{Fork, ForkCache};
