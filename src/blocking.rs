@@ -5,8 +5,9 @@ use crate::sched::Worker;
 /// Calls `f`, which may block, and lets the pool use another worker meanwhile.
 ///
 /// A worker inside it does not count toward `core_size`: if work waits and no worker is idle,
-/// another starts, up to `max_size`. The extra worker retires after `keep_alive`. On a thread that
-/// is no pool's worker, this only calls `f`.
+/// another starts, up to `max_size`. Once `f` has returned, the extra worker takes no more work
+/// until it is needed again, and retires after `keep_alive`. On a thread that is no pool's worker,
+/// this only calls `f`.
 ///
 /// ```
 /// let pool = millpond::Pool::builder().core_size(1).max_size(2).build()?;

@@ -40,7 +40,9 @@ impl Error for GlobalPoolError {}
 
 impl Pool {
     /// Makes this the pool that [`join`](crate::join), [`for_each`](crate::for_each) and the other
-    /// free functions use outside any pool. It then stays open until it is shut down by hand.
+    /// free functions use outside any pool. It then stays open until it is shut down by hand. Like
+    /// any pool in a `static`, it is not waited for at exit, so [`close`](Self::close) it if you
+    /// give it tasks.
     ///
     /// ```
     /// millpond::Pool::from_file("pool.toml")?.set_global()?;
@@ -52,6 +54,8 @@ impl Pool {
     ///
     /// If a global pool has been set, or a free function has started the default one.
     pub fn set_global(&self) -> Result<(), GlobalPoolError> {
-        GLOBAL.set(self.clone()).map_err(|_| GlobalPoolError)
+        GLOBAL.set(self.clone()).map_err(|_| GlobalPoolError)?;
+        self.scheduler().release_exit();
+        Ok(())
     }
 }

@@ -3,18 +3,25 @@
 use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::control::RunState;
 use crate::handle::TaskHandle;
 use crate::pool::Pool;
 use crate::reject_reason::RejectReason;
-use crate::sched::{Worker, admit, growth, wait};
+use crate::sched::room::Turn;
+use crate::sched::{Refusal, UserCode, Worker, admit, fork, growth, wait};
 use crate::sync::thread::{self, Thread};
 use crate::sync::{AtomicBool, AtomicUsize, Deadline, Ordering};
-use crate::work::{Cancellation, Frame, TaskError, Waiter};
+use crate::task::Rejected;
+use crate::work::{Cancellation, Frame, Priority, TaskError, Waiter, unwind};
 
 const NO_WINNER: usize = usize::MAX;
+/// How long a caller in a hurry leaves its tasks to busy workers, which may be nearly done.
+const GRACE: Duration = Duration::from_millis(10);
+/// With no deadline, how long it waits for a task on another worker before it runs the next. A slow
+/// task cannot be told from one that never ends without the next.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Why [`Pool::invoke_all`] has no result for a task, or [`Pool::invoke_any`] none at all.
 #[derive(Debug)]
@@ -50,8 +57,9 @@ impl Pool {
     /// returns, with [`InvokeError::TimedOut`] for each task that has not finished: unstarted ones
     /// are dropped, and running ones see [`is_cancelled`](crate::is_cancelled) turn true.
     ///
-    /// On a worker of this pool, the caller runs the tasks that no other worker is free for. Such a
-    /// task is told of the deadline like any other, but the call cannot return before it does.
+    /// On a worker of this pool, the caller may run tasks itself, and cannot return before such a
+    /// task does. So with a deadline it runs one only if no other worker is running any of them,
+    /// or is about to. With none, it runs those that no other worker is free for.
     ///
     /// ```
     /// use std::time::{Duration, Instant};
@@ -73,19 +81,22 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        let user_code = self.scheduler().user_code();
         let mut group = Group::new(self, Wanted::All, deadline);
-        for task in tasks {
+        for task in &mut *user_code.guard(tasks.into_iter()) {
             group.submit(task);
         }
         group.wait();
-        group.members.drain(..).map(outcome_so_far).collect()
+        let outcomes = group.members.drain(..);
+        outcomes.map(|it| outcome_so_far(it, user_code)).collect()
     }
 
     /// Runs the tasks until one returns without a panic, and returns its result. The others are
     /// cancelled and not waited for; those not yet taken from `tasks` stay there. A task that
     /// returns an `Err` has returned, and so can be the first.
     ///
-    /// Room, the deadline and calls from a worker are as for [`invoke_all`](Self::invoke_all).
+    /// Room and calls from a worker are as for [`invoke_all`](Self::invoke_all) with a deadline.
+    /// If there is none, a worker that has waited a second for a task elsewhere runs the next.
     ///
     /// # Errors
     ///
@@ -113,7 +124,7 @@ impl Pool {
         T: Send + 'static,
     {
         let mut group = Group::new(self, Wanted::First, deadline);
-        for task in tasks {
+        for task in &mut *self.scheduler().user_code().guard(tasks.into_iter()) {
             if !group.submit(task) || group.call.is_over() {
                 break;
             }
@@ -162,10 +173,13 @@ impl Call {
     /// Gives nothing if the call is over before the task is: the task may have stopped halfway.
     fn run<T>(self: &Arc<Self>, index: usize, task: impl FnOnce() -> T) -> Option<T> {
         if self.is_over() {
-            return None;
+            return unwanted(task);
         }
         let result = Frame::root(Some(self), task);
-        (!self.is_over() && self.accept_result(index)).then_some(result)
+        match !self.is_over() && self.accept_result(index) {
+            true => Some(result),
+            false => unwanted(result),
+        }
     }
 
     fn accept_result(&self, index: usize) -> bool {
@@ -178,6 +192,11 @@ impl Call {
         self.caller.unpark();
         race.is_ok()
     }
+}
+
+fn unwanted<T>(value: impl Sized) -> Option<T> {
+    unwind::catch(|| drop(value)).unwrap_or_else(fork::absorb_panic);
+    None
 }
 
 impl Cancellation for Arc<Call> {
@@ -198,12 +217,13 @@ fn flatten<T>(outcome: Result<Option<T>, TaskError>) -> Result<T, InvokeError> {
     result.ok_or(InvokeError::TimedOut)
 }
 
-fn outcome_so_far<T>(member: Member<T>) -> Result<T, InvokeError> {
+fn outcome_so_far<T>(member: Member<T>, user_code: &UserCode) -> Result<T, InvokeError> {
     let handle = member?;
     if handle.is_finished() {
         return flatten(handle.join());
     }
     handle.cancel();
+    user_code.drop_each([handle]);
     Err(InvokeError::TimedOut)
 }
 
@@ -213,8 +233,13 @@ struct Group<'a, T> {
     call: Arc<Call>,
     members: Vec<Member<T>>,
     on_worker: bool,
+    /// Whether it may have to return while tasks still run, which one run here would prevent.
+    is_in_a_hurry: bool,
     /// The members before this one have left the queue.
     first_queued: usize,
+    /// The members before this one have ended.
+    first_unfinished: usize,
+    is_grace_over: bool,
 }
 
 impl<'a, T: Send + 'static> Group<'a, T> {
@@ -231,62 +256,131 @@ impl<'a, T: Send + 'static> Group<'a, T> {
             }),
             members: Vec::new(),
             on_worker: Worker::with_current_of(pool.scheduler(), |worker| worker.is_some()),
+            is_in_a_hurry: wanted == Wanted::First || deadline.is_some(),
             first_queued: 0,
+            first_unfinished: 0,
+            is_grace_over: false,
         }
     }
 
     /// Adds a member, and tells whether the pool accepted it.
     fn submit(&mut self, task: impl FnOnce() -> T + Send + 'static) -> bool {
         // A worker makes room by running its older tasks, so that they start in order.
-        while admit::is_full(self.pool.scheduler())
-            && let Some(older) = self.next_to_run_here()
-        {
-            older.run_if_on_worker();
-        }
+        while admit::is_full(self.pool.scheduler()) && self.advance(true) {}
         let (call, index) = (self.call.clone(), self.members.len());
         let task = move || call.run(index, task);
         let is_over = || self.call.is_over();
-        let submitted =
-            (!is_over()).then(|| self.pool.submit_blocking(self.call.deadline, is_over, task));
-        self.members.push(match submitted.flatten() {
-            Some(result) => result.map_err(|rejected| InvokeError::Rejected(rejected.reason())),
-            None => Err(InvokeError::TimedOut),
-        });
+        let submitted = match is_over() {
+            true => Err(Rejected::new(RejectReason::TimedOut, task)),
+            false => self.pool.submit_blocking(self.call.deadline, is_over, task),
+        };
+        self.members.push(submitted.map_err(|rejected| {
+            let reason = rejected.reason();
+            self.pool.scheduler().user_code().drop_each([rejected]);
+            match reason {
+                RejectReason::TimedOut => InvokeError::TimedOut,
+                _ => InvokeError::Rejected(reason),
+            }
+        }));
         self.members[index].is_ok()
     }
 
     /// Waits until every member has ended, or the call is over.
     fn wait(&mut self) {
-        let (pool, call) = (self.pool.scheduler(), self.call.clone());
-        while let Some(queued) = self.next_to_run_here() {
-            // A task run here holds up the caller, so a free worker is the better place for it.
-            // After `shutdown_now` the task is no longer where one would find it.
-            let is_left = || queued.is_unclaimed() && !call.is_over();
-            queued.watch(Waiter::this_thread());
-            growth::wait_while_available(pool, call.deadline, || {
-                !is_left() || pool.state() >= RunState::Stop
-            });
-            if is_left() {
-                queued.run_if_on_worker();
-            }
-        }
+        while self.advance(false) {}
         for handle in self.members.iter().flatten() {
-            while !call.is_over() && handle.watch(Waiter::this_thread()) {
-                wait::for_tasks(pool.id(), || handle.is_returned(), || call.deadline.park());
-            }
+            self.wait_for(handle, Deadline::NEVER);
         }
     }
 
-    /// The oldest queued member, if the caller is a worker and the call still wants it.
-    fn next_to_run_here(&mut self) -> Option<&TaskHandle<Option<T>>> {
+    fn wait_for(&self, member: &TaskHandle<Option<T>>, limit: Deadline) {
+        let (pool, limit) = (self.pool.scheduler().id(), limit.min(self.call.deadline));
+        while !self.call.is_over()
+            && member.watch(Waiter::this_thread())
+            && wait::for_tasks(pool, || member.is_returned(), || limit.park())
+        {}
+    }
+
+    /// On a worker, sees to it that a member gets on: here, or else by waiting for one elsewhere.
+    /// Returns `false` if there is nothing more to do about that.
+    fn advance(&mut self, needs_room: bool) -> bool {
         if !self.on_worker || self.call.is_over() {
-            return None;
+            return false;
         }
-        loop {
-            match self.members.get(self.first_queued)? {
-                Ok(handle) if handle.is_unclaimed() => return Some(handle),
-                _ => self.first_queued += 1,
+        let next = |from: usize, is_it: fn(&TaskHandle<Option<T>>) -> bool| {
+            let mut later = self.members[from..].iter();
+            let skipped = later.position(|member| member.as_ref().is_ok_and(is_it));
+            skipped.map_or(self.members.len(), |skipped| from + skipped)
+        };
+        self.first_queued = next(self.first_queued, TaskHandle::is_unclaimed);
+        self.first_unfinished = next(self.first_unfinished, |it| !it.is_finished());
+        let member = |index| {
+            self.members
+                .get(index)
+                .and_then(|it: &Member<T>| it.as_ref().ok())
+        };
+        // After `shutdown_now` no other worker would find the rest.
+        let is_stopped = || self.pool.state() >= RunState::Stop;
+        if self.is_in_a_hurry
+            && self.first_unfinished < self.first_queued
+            && !is_stopped()
+            && let Some(running) = member(self.first_unfinished)
+        {
+            let limit = match self.call.deadline.is_never() {
+                true => Deadline::after(PATIENCE),
+                false => self.call.deadline,
+            };
+            match needs_room && self.pool.state() == RunState::Running {
+                true => self.wait_for_room(running, limit),
+                false => self.wait_for(running, limit),
             }
+            self.is_in_a_hurry = !limit.has_passed();
+            return true;
+        }
+        let Some(queued) = member(self.first_queued) else {
+            return false;
+        };
+        // A task run here holds up the caller, so a free worker is the better place for it.
+        let is_left = || queued.is_unclaimed() && !self.call.is_over();
+        if self.is_in_a_hurry || !needs_room {
+            queued.watch(Waiter::this_thread());
+            let is_decided = || !is_left() || is_stopped();
+            growth::wait_while_available(self.pool.scheduler(), self.call.deadline, is_decided);
+        }
+        if is_left() && self.is_in_a_hurry && !self.is_grace_over && !is_stopped() {
+            self.give_grace(queued);
+            self.is_grace_over = queued.is_unclaimed();
+        } else if is_left() {
+            queued.run_if_on_worker();
+        }
+        true
+    }
+
+    /// Waits until the pool is not full, or the `running` member has ended.
+    fn wait_for_room(&self, running: &TaskHandle<Option<T>>, limit: Deadline) {
+        let pool = self.pool.scheduler();
+        let has_room = || match admit::is_full(pool) && pool.state() == RunState::Running {
+            true => Err(Refusal::Full(pool.limits().rejection())),
+            false => Ok(()),
+        };
+        let is_over = || self.call.is_over() || running.is_finished();
+        running.watch(Waiter::this_thread());
+        _ = Turn::new(pool, Priority::Normal).wait(limit, is_over, has_room);
+    }
+
+    /// Waits a moment for a busy worker to take `queued`, if that is what it would take next.
+    fn give_grace(&self, queued: &TaskHandle<Option<T>>) {
+        let pool = self.pool.scheduler();
+        let own = (self.members.len() - self.first_queued) as i64;
+        if pool.registry().live() > 1 && pool.admission().gate().backlog() <= own {
+            Worker::with_current(|worker| {
+                worker.map(|worker| {
+                    worker.unless_others_are_stuck(|| {
+                        self.wait_for(queued, Deadline::after(GRACE));
+                        !queued.is_unclaimed()
+                    });
+                })
+            });
         }
     }
 }
@@ -297,5 +391,6 @@ impl<T> Drop for Group<'_, T> {
         for handle in self.members.iter().flatten() {
             handle.cancel();
         }
+        (self.pool.scheduler().user_code()).drop_each(self.members.drain(..));
     }
 }

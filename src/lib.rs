@@ -25,7 +25,7 @@
 //! | Take results as they finish | [`Pool::task_set`] |
 //! | Run a group by a deadline | [`Pool::invoke_all`], [`Pool::invoke_any`] |
 //! | Operate it | [`Pools`], [`Pool::watch`], [`Pool::reconfigure`], [`Pool::stats`], [`Pool::dump`] |
-//! | Stop it | [`Pool::close`], [`Pool::shutdown`], [`Pool::shutdown_now`] |
+//! | Stop it | [`Pool::close`], [`Pool::close_within`], [`Pool::shutdown`], [`Pool::shutdown_now`] |
 //!
 //! # Features
 //!
@@ -49,6 +49,7 @@ mod config;
 mod control;
 mod deploy;
 mod dump;
+mod ending;
 mod fork_join;
 mod global;
 mod handle;
@@ -94,6 +95,7 @@ pub use crate::control::RunState;
 pub use crate::deploy::PoolCollector;
 pub use crate::deploy::{Pools, Watcher};
 pub use crate::dump::Dump;
+pub use crate::ending::Unfinished;
 pub use crate::fork_join::{join, scope};
 pub use crate::global::GlobalPoolError;
 pub use crate::handle::{TaskHandle, is_cancelled};

@@ -17,7 +17,8 @@ use crate::sync::{Mutex, Time, nanos};
 use crate::task::Rejected;
 use crate::work::{Options, QueueRef, unwind};
 
-/// A periodic task, from [`TaskBuilder::every`](crate::TaskBuilder::every).
+/// A periodic task, from [`TaskBuilder::every`](crate::TaskBuilder::every) or
+/// [`repeat_after`](crate::TaskBuilder::repeat_after).
 ///
 /// Dropping this lets the series go on until its pool is shut down.
 #[derive(Clone)]
@@ -55,6 +56,31 @@ impl fmt::Debug for Periodic {
     }
 }
 
+/// When the next run of a series is due.
+#[derive(Clone, Copy)]
+pub(crate) enum Repeat {
+    /// At the next whole step from the first.
+    Every(Duration),
+    /// This long after a run has ended.
+    After(Duration),
+}
+
+impl Repeat {
+    fn is_zero(self) -> bool {
+        matches!(self, Self::Every(time) | Self::After(time) if time.is_zero())
+    }
+
+    fn next(self, last_due: Time, now: Time) -> Time {
+        match self {
+            Self::Every(period) => {
+                let steps = now.nanos_since(last_due) / nanos(period) + 1;
+                last_due.plus(Duration::from_nanos(steps.saturating_mul(nanos(period))))
+            }
+            Self::After(pause) => now.plus(pause),
+        }
+    }
+}
+
 /// One of the pool's timer places.
 struct TimerPlace(Arc<Scheduler>);
 
@@ -69,7 +95,7 @@ struct Series<F> {
     control: Periodic,
     options: Options,
     origin: Option<Origin>,
-    period: Duration,
+    repeat: Repeat,
     due: Time,
     f: F,
 }
@@ -78,14 +104,14 @@ pub(crate) fn start<F: FnMut() + Send + 'static>(
     pool: &Arc<Scheduler>,
     mut options: Options,
     delay: Duration,
-    period: Duration,
+    repeat: Repeat,
     f: F,
 ) -> Result<Periodic, Rejected<F>> {
     let refuse = |reason, f| {
         tasks::count_rejection(pool, reason);
         Rejected::new(reason, f)
     };
-    if period.is_zero() {
+    if repeat.is_zero() {
         return Err(refuse(RejectReason::ZeroPeriod, f));
     } else if let Err(reason) = options::add_series(pool) {
         return Err(refuse(reason, f));
@@ -97,7 +123,7 @@ pub(crate) fn start<F: FnMut() + Send + 'static>(
         control: control.clone(),
         options,
         origin: Origin::current(),
-        period,
+        repeat,
         due: now.plus(delay),
         f,
     });
@@ -110,12 +136,12 @@ pub(crate) fn start<F: FnMut() + Send + 'static>(
 impl<F: FnMut() + Send + 'static> Series<F> {
     fn schedule(self: Box<Self>, now: Time) -> Result<(), (RejectReason, Box<Self>)> {
         let (pool, control, due) = (self.place.0.clone(), self.control.clone(), self.due);
-        let (mut series, mut last_handle) = (Some(self), None);
+        let mut series = Some(self);
         let scheduled = options::delay(&pool, (now, due), true, &mut || {
             let series = series.take().expect("a task is built once");
             let (options, run) = (series.options.clone(), Run(Some(series)));
             let (task, cell) = QueueRef::with_options(move || run.call(), options);
-            last_handle = (control.0.lock().handle).replace(TaskHandle::new(cell, pool.id()));
+            control.0.lock().handle = Some(TaskHandle::new(cell, pool.id()));
             task
         });
         // A `cancel` may have found only the last run.
@@ -130,9 +156,10 @@ impl<F: FnMut() + Send + 'static> Series<F> {
     }
 
     fn schedule_next(mut self: Box<Self>) {
-        let (now, period) = (Time::now(), nanos(self.period));
-        let steps = now.nanos_since(self.due) / period + 1;
-        self.due = (self.due).plus(Duration::from_nanos(steps.saturating_mul(period)));
+        // Let go of while the run is unfinished, so that its panic's payload never stays here.
+        let _handle = self.control.0.lock().handle.take();
+        let now = Time::now();
+        self.due = self.repeat.next(self.due, now);
         let deadline = self.options.deadline;
         if !self.is_over() && (deadline == Time::NEVER || self.due < deadline) {
             drop(self.schedule(now));

@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use crate::config::{Config, ConfigError};
 use crate::control::RunState;
+use crate::ending::{self, Handle, Unfinished};
 use crate::monitor;
 use crate::pool_ref::PoolRef;
-use crate::sched::{Hooks, Scheduler, Threads, Worker, growth, reconfigure, shutdown};
+use crate::sched::{Context, Hooks, Scheduler, Threads, Worker, growth, reconfigure, shutdown};
 use crate::stats::Stats;
 use crate::sync::Deadline;
-use crate::task::{Overflow, Task};
+use crate::task::Task;
 
-pub(crate) type RejectionHandler = Box<dyn Fn(Overflow<'_>, &Pool) + Send + Sync>;
+pub(crate) use crate::ending::RejectionHandler;
 
 /// A bounded, elastic, work-stealing thread pool.
 ///
@@ -22,6 +23,11 @@ pub(crate) type RejectionHandler = Box<dyn Fn(Overflow<'_>, &Pool) + Send + Sync
 /// for the tasks. It does not wait after an explicit shutdown, during a panic, or on one of the
 /// pool's own workers. On Windows, once the workers have stopped, it gives their threads at most a
 /// second to exit.
+///
+/// If tasks still hold clones when the pool that you built is dropped, the program waits for them
+/// instead as `main` returns. Running and queued tasks then finish, with their follow-ups, and so
+/// do delayed ones that are due within five seconds. Later ones expire. So a program with an
+/// endless task must call [`shutdown`](Self::shutdown) first.
 ///
 /// ```
 /// use millpond::{Pool, Rejection};
@@ -31,24 +37,18 @@ pub(crate) type RejectionHandler = Box<dyn Fn(Overflow<'_>, &Pool) + Send + Sync
 /// assert_eq!(answer.join()?, 42);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
-pub struct Pool(Arc<Owner>);
+pub struct Pool(Arc<Handle>);
+
+impl Clone for Pool {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(self.0.shared().clone())
+    }
+}
 
 // No panic leaves a pool half changed, and its hooks must already bear being called after one.
 impl UnwindSafe for Pool {}
 impl RefUnwindSafe for Pool {}
-
-/// Separate from `Scheduler`, which the workers keep alive, so that the last handle's drop is noticed.
-struct Owner {
-    scheduler: Arc<Scheduler>,
-    rejection_handler: Option<RejectionHandler>,
-}
-
-impl Drop for Owner {
-    fn drop(&mut self) {
-        shutdown::on_last_drop(&self.scheduler);
-    }
-}
 
 impl Pool {
     /// `config` must be valid.
@@ -61,21 +61,50 @@ impl Pool {
             worker: Worker::main,
             monitor: monitor::main,
         };
-        let scheduler = Scheduler::new(config, hooks, threads);
-        growth::prestart_if_configured(&scheduler);
-        Self(Arc::new(Owner {
-            scheduler,
-            rejection_handler,
-        }))
+        let build = |hooks| Scheduler::new(config, hooks, threads);
+        let pool = Self(Handle::original(hooks, rejection_handler, build));
+        growth::prestart_if_configured(pool.scheduler());
+        pool
+    }
+
+    /// In a task or a fork, the pool that it belongs to. Elsewhere, `None`.
+    ///
+    /// Use it to submit follow-ups. Unlike a clone that the task has captured, this handle and its
+    /// clones do not keep the pool open. So dropping the pool waits for the task, and the handle
+    /// works meanwhile.
+    ///
+    /// ```
+    /// use millpond::Pool;
+    ///
+    /// let pool = Pool::builder().build()?;
+    /// let (send, results) = std::sync::mpsc::channel();
+    /// pool.execute(move || {
+    ///     let pool = Pool::current().unwrap();
+    ///     pool.execute(move || send.send("follow-up").unwrap()).unwrap();
+    /// })?;
+    /// drop(pool);
+    /// assert_eq!(results.try_recv()?, "follow-up");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn current() -> Option<Pool> {
+        let returned = || Scheduler::find(Context::get().returned_by()?);
+        let guest = Worker::with_current_pool(|pool| pool.map(Handle::guest));
+        guest
+            .or_else(|| returned().as_ref().map(Handle::guest))
+            .map(Self)
     }
 
     #[inline]
     pub(crate) fn scheduler(&self) -> &Arc<Scheduler> {
-        &self.0.scheduler
+        self.0.scheduler()
+    }
+
+    pub(crate) fn handle(&self) -> &Arc<Handle> {
+        &self.0
     }
 
     pub(crate) fn rejection_handler(&self) -> Option<&RejectionHandler> {
-        self.0.rejection_handler.as_ref()
+        self.0.rejection_handler()
     }
 
     pub(crate) fn downgrade(&self) -> PoolRef {
@@ -103,6 +132,7 @@ impl Pool {
     /// Refuses new tasks from now on. Those already accepted still run, delayed ones at their
     /// time. Periodic tasks end. Does not wait.
     pub fn shutdown(&self) {
+        self.scheduler().release_exit();
         shutdown::shutdown(self.scheduler());
     }
 
@@ -113,6 +143,7 @@ impl Pool {
     /// Running tasks go on, and see [`is_cancelled`](crate::is_cancelled) turn true. Dropping a
     /// returned [`Task`] cancels it.
     pub fn shutdown_now(&self) -> Vec<Task> {
+        self.scheduler().release_exit();
         let entries = shutdown::shutdown_now(self.scheduler());
         entries
             .into_iter()
@@ -135,7 +166,33 @@ impl Pool {
     ///
     /// On one of the pool's own workers it only shuts down.
     pub fn close(&self) {
-        shutdown::close(self.scheduler());
+        shutdown::close(&[self.scheduler()], Deadline::NEVER);
+    }
+
+    /// Does what [`close`](Self::close) does for up to `limit`, and then
+    /// [`shutdown_now`](Self::shutdown_now). Follow-ups and retries are accepted until then.
+    ///
+    /// On one of the pool's own workers it only shuts down, and counts that worker as running.
+    ///
+    /// # Errors
+    ///
+    /// If work was left at the limit.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use std::time::Duration;
+    ///
+    /// let pool = millpond::Pool::builder().build()?;
+    /// pool.task().name("report").delay(Duration::from_secs(3600)).execute(|| ())?;
+    /// if let Err(unfinished) = pool.close_within(Duration::from_millis(10)) {
+    ///     assert_eq!(unfinished.running(), 0);
+    ///     assert_eq!(unfinished.into_unstarted()[0].name(), Some("report"));
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn close_within(&self, limit: Duration) -> Result<(), Unfinished> {
+        ending::close_within(&[self], limit)
     }
 
     /// A copy of the settings in force.

@@ -30,7 +30,7 @@ pub enum RejectReason {
     /// The pool has no worker and could not start one, or could not start its monitor thread for a
     /// task with a delay or a deadline.
     SpawnFailed,
-    /// A [periodic task](crate::TaskBuilder::every) was given a period of zero.
+    /// A [periodic task](crate::TaskBuilder::every) was given a period or a pause of zero.
     ZeroPeriod,
 }
 
@@ -42,7 +42,7 @@ impl fmt::Display for RejectReason {
                  set rejection = \"block\" to wait for room, or raise queue_capacity or max_size \
                  (for a delayed task, timer_capacity)"
             }
-            Self::ZeroPeriod => "a periodic task needs a period longer than zero",
+            Self::ZeroPeriod => "a periodic task needs a period or a pause longer than zero",
             Self::ShutDown => "the pool has been shut down and takes no more tasks",
             Self::TimedOut => {
                 "the pool stayed full for the whole wait; \

@@ -149,7 +149,7 @@ impl Stats {
             spawn_failed: metrics.get(Count::RejectedSpawnFailed),
         };
         Self {
-            pool_size: pool.registry().live(),
+            pool_size: pool.registry().live() + pool.standby().len(),
             largest_pool_size: registry.largest(),
             active: registry.count(WorkerState::Busy),
             queued: side.queued() + usize::try_from(gate.backlog()).unwrap_or(0),

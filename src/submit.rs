@@ -121,7 +121,8 @@ impl Pool {
     where
         F: FnOnce() + Send + 'static,
     {
-        tasks.into_iter().try_for_each(|task| self.execute(task))
+        let mut tasks = self.scheduler().user_code().guard(tasks.into_iter());
+        tasks.try_for_each(|task| self.execute(task))
     }
 
     /// As [`execute`](Self::execute), with a handle to the task's result.
@@ -226,13 +227,13 @@ impl Pool {
         self.act_on(turn.wait_async(|| admit::admit(pool)).await, f, with_handle)
     }
 
-    /// Submits as the `Block` policy does. Gives up, with `None`, as `Turn::wait` does.
+    /// Submits as the `Block` policy does. Gives up as `Turn::wait` does, which is no rejection.
     pub(crate) fn submit_blocking<F, T>(
         &self,
         deadline: Deadline,
         is_over: impl Fn() -> bool,
         f: F,
-    ) -> Option<Result<TaskHandle<T>, Rejected<F>>>
+    ) -> Result<TaskHandle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
@@ -241,13 +242,15 @@ impl Pool {
         let mut turn = Turn::new(pool, Priority::Normal);
         let decision = match admit::admit(pool) {
             Err(Refusal::Full(_)) if Context::get().is_inside(pool.id()) => {
-                return Some(self.block(f, with_handle));
+                return self.block(f, with_handle);
             }
             Err(Refusal::Full(_)) => turn.wait(deadline, is_over, || admit::admit(pool)),
             decided => decided.map_err(Refusal::reason),
         };
-        let gave_up = matches!(decision, Err(RejectReason::TimedOut));
-        (!gave_up).then(|| self.act_on(decision, f, with_handle))
+        match decision {
+            Err(RejectReason::TimedOut) => Err(Rejected::new(RejectReason::TimedOut, f)),
+            decided => self.act_on(decided, f, with_handle),
+        }
     }
 
     #[inline(never)]

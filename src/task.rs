@@ -23,6 +23,11 @@ impl Task {
         Self { entry, pool }
     }
 
+    /// The task's [name](crate::TaskBuilder::name), if it has one.
+    pub fn name(&self) -> Option<&str> {
+        self.entry.options()?.name.as_deref()
+    }
+
     /// Runs the task on this thread. Does nothing if its handle has cancelled or run it meanwhile.
     ///
     /// A panic does not reach the caller: as in the pool, it goes to the task's handle and to
@@ -68,7 +73,9 @@ pub(crate) fn end_returned(task: Claimed<'_>, pool: PoolId, why: TaskError) {
 
 impl fmt::Debug for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Task").finish_non_exhaustive()
+        f.debug_struct("Task")
+            .field("name", &self.name())
+            .finish_non_exhaustive()
     }
 }
 

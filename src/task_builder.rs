@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use crate::handle::TaskHandle;
-use crate::periodic::{self, Periodic};
+use crate::periodic::{self, Periodic, Repeat};
 use crate::pool::Pool;
 use crate::submission::Submission;
 use crate::sync::{Deadline, Time};
@@ -52,7 +52,8 @@ impl Pool {
 }
 
 impl<'a> TaskBuilder<'a> {
-    /// Names the task, for [`Pool::dump`], [`on_slow_task`](crate::Builder::on_slow_task) and
+    /// Names the task, for [`Pool::dump`], [`on_slow_task`](crate::Builder::on_slow_task),
+    /// [`Task::name`](crate::Task::name) and
     /// [`TaskInfo::name`](crate::TaskInfo::name).
     pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
         self.options.name = Some(name.into());
@@ -204,8 +205,36 @@ impl<'a> TaskBuilder<'a> {
     where
         F: FnMut() + Send + 'static,
     {
+        self.repeat(Repeat::Every(period), f)
+    }
+
+    /// As [`every`](Self::every), but each run starts `pause` after the one before it has ended.
+    ///
+    /// # Errors
+    ///
+    /// As for [`every`](Self::every).
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let pool = millpond::Pool::builder().build()?;
+    /// pool.task().repeat_after(std::time::Duration::from_secs(10), || println!("polling"))?;
+    /// pool.close();
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn repeat_after<F>(self, pause: Duration, f: F) -> Result<Periodic, Rejected<F>>
+    where
+        F: FnMut() + Send + 'static,
+    {
+        self.repeat(Repeat::After(pause), f)
+    }
+
+    fn repeat<F>(self, repeat: Repeat, f: F) -> Result<Periodic, Rejected<F>>
+    where
+        F: FnMut() + Send + 'static,
+    {
         let delay = self.delay.unwrap_or_default();
-        periodic::start(self.pool.scheduler(), self.options, delay, period, f)
+        periodic::start(self.pool.scheduler(), self.options, delay, repeat, f)
     }
 }
 

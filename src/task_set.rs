@@ -176,6 +176,7 @@ impl<T> TaskSet<T> {
             mem::swap(&mut members.1, &mut waiter);
         }
         drop(members);
+        waiter.into_iter().for_each(Waiter::discard);
         found
     }
 
@@ -233,6 +234,8 @@ impl<T> Drop for TaskSet<T> {
         // Newest first, so that no worker starts a later one in the place of a cancelled one.
         (self.handles.iter().rev().flatten()).for_each(|handle| _ = handle.cancel());
         (self.pool.scheduler().user_code()).drop_each(self.handles.drain(..));
+        let waiter = self.ended.members.lock().1.take();
+        waiter.into_iter().for_each(Waiter::discard);
     }
 }
 

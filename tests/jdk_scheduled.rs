@@ -116,17 +116,22 @@ impl Replay {
             "never" => HOUR,
             ticks => self.tick * ticks.parse().unwrap(),
         };
-        let period = if pace == "fast" { self.tick } else { HOUR };
-        let (endings, mut run) = self.body(id, Instant::now() + delay, period);
+        let period = if pace == "slow" { HOUR } else { self.tick };
+        let pauses = pace == "pause";
+        let (endings, mut run) = self.body(id, Instant::now() + delay, period, pauses);
         let task = self.pool.task().delay(delay);
         let handle = if pace == "once" {
             Handle::Once(task.submit(run)?)
         } else {
             let alive = self.series.clone();
-            Handle::Series(task.every(period, move || {
+            let run = move || {
                 let _alive = &alive;
                 run();
-            })?)
+            };
+            Handle::Series(match pauses {
+                true => task.repeat_after(period, run)?,
+                false => task.every(period, run)?,
+            })
         };
         self.jobs.insert(id, Job { handle, endings });
         Ok(())
@@ -138,6 +143,7 @@ impl Replay {
         id: usize,
         mut earliest: Instant,
         period: Duration,
+        pauses: bool,
     ) -> (Sender<Ending>, impl FnMut() + Send + use<>) {
         let (seen, submitter) = (self.seen.clone(), thread_id());
         let (sender, endings) = mpsc::channel();
@@ -156,6 +162,9 @@ impl Replay {
             drop(report);
             let ending = endings.recv();
             seen.lock().unwrap().running.remove(&id);
+            if pauses {
+                earliest = Instant::now() + period;
+            }
             if let Ok(Ending::Panic) = ending {
                 panic::resume_unwind(Box::new(id));
             }

@@ -20,8 +20,15 @@ pub struct Outcomes {
     too_late: usize,
 }
 
-/// Sends `rate` requests a second. Returns the outcomes of the urgent ones, and of the others.
-pub async fn send(service: &Service, rate: f64, time: Duration) -> anyhow::Result<[Outcomes; 2]> {
+/// Sends `rate` requests a second, for `time` or until `stop`. Returns the outcomes of the urgent
+/// ones, and of the others.
+pub async fn send(
+    service: &Service,
+    rate: f64,
+    time: Duration,
+    stop: impl Future,
+) -> anyhow::Result<[Outcomes; 2]> {
+    let mut stop = std::pin::pin!(stop);
     let mut outcomes = [Outcomes::default(), Outcomes::default()];
     let mut random = fastrand::Rng::with_seed(1);
     let mut clients = JoinSet::new();
@@ -29,7 +36,10 @@ pub async fn send(service: &Service, rate: f64, time: Duration) -> anyhow::Resul
 
     for number in 0..(rate * time.as_secs_f64()) as u64 {
         let arrival = start + Duration::from_secs_f64(number as f64 / rate);
-        time::sleep_until(arrival.into()).await;
+        tokio::select! {
+            _ = &mut stop => break,
+            () = time::sleep_until(arrival.into()) => {}
+        }
         let (urgent, gives_up_at) = (number % ONE_URGENT_IN == 0, arrival + PATIENCE);
         let kind = usize::from(!urgent);
         match service.accept(Request {

@@ -25,26 +25,27 @@ impl Journal {
 
     /// Flushes are `Normal`, which no request is, so a flood of requests never takes their places.
     pub fn flush_regularly(self: &Arc<Self>, pool: &Pool) -> Result<Periodic, RejectReason> {
-        let (journal, own_pool) = (self.clone(), pool.clone());
+        let journal = self.clone();
         let task = pool.task().name("flush").priority(Priority::Normal);
-        Ok(task.every(FLUSH_PERIOD, move || journal.flush(&own_pool))?)
+        Ok(task.every(FLUSH_PERIOD, move || journal.flush())?)
     }
 
-    pub fn flush(self: &Arc<Self>, pool: &Pool) {
+    /// Call it in a task.
+    pub fn flush(self: &Arc<Self>) {
         let batch = mem::take(&mut *self.unflushed.lock().unwrap());
         if !batch.is_empty() {
-            self.clone().write(pool, batch, FIRST_BACK_OFF);
+            self.clone().write(batch, FIRST_BACK_OFF);
         }
     }
 
     /// A retry is a delayed task, so no worker sleeps through the back-off.
-    fn write(self: Arc<Self>, pool: &Pool, batch: Vec<u64>, back_off: Duration) {
+    fn write(self: Arc<Self>, batch: Vec<u64>, back_off: Duration) {
         if self.store.try_write(&batch) {
             return;
         }
         self.retries.fetch_add(1, Relaxed);
-        let (own_pool, longer) = (pool.clone(), LONGEST_BACK_OFF.min(2 * back_off));
-        let retry = move || self.write(&own_pool, batch, longer);
+        let pool = Pool::current().expect("writes run in tasks");
+        let retry = move || self.write(batch, LONGEST_BACK_OFF.min(2 * back_off));
         if let Err(refusal) = pool.task().name("retry").delay(back_off).execute(retry) {
             eprintln!("a batch of the journal is lost: {refusal}");
         }

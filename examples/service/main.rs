@@ -6,7 +6,7 @@
 //!
 //! `service.rs` is the part to copy. It has urgent and bulk requests and keeps each account's in
 //! order. `journal.rs` flushes periodically, and retries with back-off. The rest sends the load and
-//! checks what came of it.
+//! checks what came of it. SIGTERM stops it early, and loses nothing.
 
 mod accounts;
 mod clients;
@@ -27,11 +27,21 @@ async fn main() -> anyhow::Result<()> {
     let capacity = WORKERS as f64 / TASK_TIME.as_secs_f64();
     let service = Service::start()?;
 
+    #[cfg(unix)]
+    let mut signal = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut signal = tokio::signal::windows::ctrl_c()?;
+    let stop = async {
+        signal.recv().await;
+        println!("told to stop");
+    };
+    println!("serving");
+
     let start = Instant::now();
-    let [urgent, bulk] = clients::send(&service, OVERLOAD * capacity, LOAD_TIME).await?;
+    let [urgent, bulk] = clients::send(&service, OVERLOAD * capacity, LOAD_TIME, stop).await?;
     let possible = capacity * start.elapsed().as_secs_f64();
     // Stopping waits for the pool's threads: keep that off the runtime.
-    let books = tokio::task::spawn_blocking(move || service.stop()).await?;
+    let books = tokio::task::spawn_blocking(move || service.stop()).await??;
 
     println!("urgent: {urgent}");
     println!("bulk:   {bulk}");

@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 
 use millpond::{Periodic, Pool, Priority, RejectReason, TaskHandle};
 
-use crate::accounts::Accounts;
+use crate::accounts::{self, Accounts};
 use crate::journal::Journal;
 
 pub const WORKERS: usize = 8;
 pub const TASK_TIME: Duration = Duration::from_millis(5);
 /// Few enough that the last in the queue is still answered before its client gives up.
 const PLACES: usize = 32;
+/// Less than the time that the process is given between SIGTERM and SIGKILL.
+const ALLOWANCE: Duration = Duration::from_secs(20);
 
 pub struct Request {
     /// Rises in the order that requests arrive.
@@ -74,17 +76,24 @@ impl Service {
         Ok(handle.cancel_on_drop())
     }
 
-    pub fn stop(self) -> Books {
+    /// Call once every request has been answered or withdrawn.
+    pub fn stop(self) -> anyhow::Result<Books> {
         self.flushes.cancel();
-        self.pool.wait_idle();
-        self.journal.flush(&self.pool);
+        // A request whose client has gone may still be running. Its key puts a flush after it,
+        // and a delayed task needs no room in the queue.
+        for account in 0..accounts::COUNT {
+            let (journal, task) = (self.journal.clone(), self.pool.task().name("last flush"));
+            task.key(account)
+                .delay(Duration::ZERO)
+                .execute(move || journal.flush())?;
+        }
         // Unlike `shutdown`, this lets a failed write schedule its retry.
-        self.pool.close();
-        Books {
+        self.pool.close_within(ALLOWANCE)?;
+        Ok(Books {
             applied: self.accounts.applied(),
             out_of_turn: self.accounts.out_of_turn(),
             stored: self.journal.stored(),
             retries: self.journal.retries(),
-        }
+        })
     }
 }

@@ -16,10 +16,11 @@
 //!
 //! Releases are spread over stripes, and submitters add them up only when the last sum says full.
 //!
-//! The acquired total shares a word with three flags, so that the exchange that admits a task also
+//! The acquired total shares a word with four flags, so that the exchange that admits a task also
 //! proves that none is set, and that no free worker has left since the submitter read the word:
 //!
 //! - `CLOSED`: the pool is shut down. Never cleared.
+//! - `EXITING`: the process is exiting, and waits only for follow-ups. Never cleared.
 //! - `NO_WORKERS`: there is no live worker.
 //! - `FROZEN`: the holder of the registry's lock is changing what admission depends on.
 
@@ -28,7 +29,8 @@ use crate::sync::{AtomicU64, CachePadded, Ordering, fence, fence_after_rmw};
 const CLOSED: u64 = 1;
 const NO_WORKERS: u64 = 1 << 1;
 const FROZEN: u64 = 1 << 2;
-const PERMIT: u64 = 1 << 3;
+const EXITING: u64 = 1 << 3;
+const PERMIT: u64 = 1 << 4;
 
 /// The gate's word at one moment.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +45,10 @@ impl GateState {
 
     pub(crate) fn is_closed(self) -> bool {
         self.0 & CLOSED != 0
+    }
+
+    pub(crate) fn is_exiting(self) -> bool {
+        self.0 & EXITING != 0
     }
 
     pub(crate) fn has_workers(self) -> bool {
@@ -241,6 +247,10 @@ impl Gate {
 
     pub(crate) fn close(&self) {
         self.acquired.word.fetch_or(CLOSED, Ordering::Release);
+    }
+
+    pub(crate) fn set_exiting(&self) {
+        self.acquired.word.fetch_or(EXITING, Ordering::Release);
     }
 
     pub(crate) fn set_has_workers(&self, has_workers: bool) {

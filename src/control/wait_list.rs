@@ -103,12 +103,13 @@ pub(crate) struct WaitEntry<'a> {
 
 impl WaitEntry<'_> {
     pub(crate) fn register(&mut self, waiter: Waiter) {
-        let _replaced = self.list.edit(|waiters| {
+        let replaced = self.list.edit(|waiters| {
             waiters.last_key += 1;
             let key = *self.key.get_or_insert(waiters.last_key);
             waiters.by_key.insert(key, waiter)
         });
         fence();
+        replaced.into_iter().for_each(Waiter::discard);
     }
 
     /// Whether it has been taken out since it last registered.
@@ -119,7 +120,8 @@ impl WaitEntry<'_> {
     /// Returns `false` if it was never registered.
     pub(crate) fn deregister(&mut self) -> bool {
         let remove = |key| self.list.edit(|waiters| waiters.by_key.remove(&key));
-        self.key.take().map(remove).is_some()
+        let removed = self.key.take().map(remove);
+        removed.map(|waiter| waiter.map(Waiter::discard)).is_some()
     }
 }
 

@@ -1,16 +1,55 @@
 //! A set of named pools that can grow while references to its pools are held.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{iter, mem};
 
 use crate::pool::Pool;
 use crate::pool_ref::PoolRef;
+use crate::sched::shutdown;
+use crate::sync::Deadline;
 
 /// Owns the pools, and drops them in order of name on the thread that drops it.
 pub(super) struct PoolSet {
     first: Arc<Batch>,
     weak: WeakPoolSet,
+}
+
+/// A share of a set. Dropping the one that was built is as dropping each pool that was built.
+pub(super) struct SharedPoolSet {
+    set: Arc<PoolSet>,
+    is_original: bool,
+}
+
+impl SharedPoolSet {
+    pub(super) fn new(pools: BTreeMap<String, Pool>) -> Self {
+        let (set, is_original) = (Arc::new(PoolSet::new(pools)), true);
+        Self { set, is_original }
+    }
+}
+
+impl Deref for SharedPoolSet {
+    type Target = PoolSet;
+
+    fn deref(&self) -> &PoolSet {
+        &self.set
+    }
+}
+
+impl Clone for SharedPoolSet {
+    fn clone(&self) -> Self {
+        let (set, is_original) = (self.set.clone(), false);
+        Self { set, is_original }
+    }
+}
+
+impl Drop for SharedPoolSet {
+    fn drop(&mut self) {
+        if self.is_original && Arc::strong_count(&self.set) > 1 {
+            (self.set.first.pools()).for_each(|(_, pool)| pool.handle().leave());
+        }
+    }
 }
 
 /// Pools that were added together. Batches are only appended, so no pool ever moves.
@@ -25,7 +64,7 @@ struct Batch {
 pub(super) struct WeakPoolSet(Arc<Mutex<Option<Arc<Batch>>>>);
 
 impl PoolSet {
-    pub(super) fn new(pools: BTreeMap<String, Pool>) -> PoolSet {
+    fn new(pools: BTreeMap<String, Pool>) -> PoolSet {
         let first = Arc::new(Batch::new(pools));
         let weak = WeakPoolSet(Arc::new(Mutex::new(Some(Arc::clone(&first)))));
         PoolSet { first, weak }
@@ -56,6 +95,10 @@ impl Drop for PoolSet {
             pools.append(&mut batch.pools);
             next = batch.next.take();
         }
+        // Together first, because one's tasks may have follow-ups for another.
+        let closing = pools.values().filter(|pool| pool.handle().would_wait());
+        let closing: Vec<_> = closing.map(|pool| &**pool.scheduler()).collect();
+        shutdown::finish(&closing, Deadline::NEVER);
         drop(pools);
     }
 }

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
+use std::time::Duration;
 
-use super::pool_set::PoolSet;
+use super::pool_set::SharedPoolSet;
 use super::reload::Followers;
 use crate::builder::Builder;
 use crate::config::{Affinity, Config, ConfigError, ConfigFile};
+use crate::ending::{self, Unfinished};
 use crate::pool::Pool;
+use crate::sched::shutdown;
+use crate::sync::Deadline;
 
 impl Pool {
     /// Builds the pool that the top-level keys of a `pool.toml` describe, with `MILLPOND_<KEY>`
@@ -35,7 +38,8 @@ impl Pool {
 /// The named pools of a `pool.toml`: one for each `[pools.<name>]` table.
 ///
 /// Clones share one set, which [`watch`](Self::watch) can add to. Dropping the last one closes the
-/// pools that have no other [`Pool`] clone, in order of name.
+/// pools that have no other [`Pool`] clone, in order of name. If tasks hold clones, the program
+/// waits as it does for a [`Pool`].
 ///
 /// ```no_run
 /// let pools = millpond::Pools::from_file("pool.toml")?;
@@ -45,7 +49,7 @@ impl Pool {
 /// ```
 #[derive(Clone)]
 pub struct Pools {
-    set: Arc<PoolSet>,
+    set: SharedPoolSet,
     affinity: Affinity,
     /// Whether the program changed the builders, which a reload cannot do for a pool that it adds.
     customized: bool,
@@ -94,7 +98,7 @@ impl Pools {
             by_name.insert(name.clone(), pool);
         }
         Ok(Pools {
-            set: Arc::new(PoolSet::new(by_name)),
+            set: SharedPoolSet::new(by_name),
             affinity: Affinity::of_this_thread(),
             customized: true,
         })
@@ -108,6 +112,23 @@ impl Pools {
     /// Every pool there is now, in order of name.
     pub fn iter(&self) -> impl Iterator<Item = &Pool> {
         self.set.by_name().into_values()
+    }
+
+    /// [Closes](Pool::close) the pools together: none shuts down before all have finished. So a
+    /// task of one can still submit follow-ups to any other.
+    pub fn close(&self) {
+        let pools: Vec<_> = self.iter().map(|pool| &**pool.scheduler()).collect();
+        shutdown::close(&pools, Deadline::NEVER);
+    }
+
+    /// Does what [`close`](Self::close) does for up to `limit`, and then stops every pool as
+    /// [`Pool::close_within`] does.
+    ///
+    /// # Errors
+    ///
+    /// If work was left at the limit. It holds that of all the pools, in order of name.
+    pub fn close_within(&self, limit: Duration) -> Result<(), Unfinished> {
+        ending::close_within(&Vec::from_iter(self.iter()), limit)
     }
 
     pub(super) fn followers(&self) -> Followers {

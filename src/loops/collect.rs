@@ -88,6 +88,7 @@ pub(super) fn map_vec<P: Split<Part = P>, R: Send>(
     f: impl Fn(P::Item) -> R + Sync,
 ) -> Vec<R> {
     // `Written` reports to the pool in use. Carrying its own would slow the shortest steps.
+    let f = &*pool.user_code().guard(f);
     Worker::using(pool, || collect(pool, input, f))
 }
 

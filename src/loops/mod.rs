@@ -22,9 +22,10 @@ fn try_for_each_on<S: Split, E: Send>(
     input: S,
     f: impl Fn(S::Item) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
+    let f = &*pool.user_code().guard(f);
     let step = |_, part: S::Part| {
         let mut items = part.into_items();
-        let outcome = items.try_for_each(&f);
+        let outcome = items.try_for_each(f);
         if outcome.is_err() {
             // A panic of a skipped item's destructor would leak the error on its way out.
             pool.user_code().drop_each([items]);
@@ -41,9 +42,12 @@ fn fold_on<S: Split, A: Send>(
     step: impl Fn(A, S::Item) -> A + Sync,
     merge: impl Fn(A, A) -> A,
 ) -> A {
+    let init = &*pool.user_code().guard(init);
+    let step = &*pool.user_code().guard(step);
+    let merge = &*pool.user_code().guard(merge);
     let step = |so_far: Option<A>, part: S::Part| {
-        let so_far = so_far.unwrap_or_else(&init);
-        Ok::<_, Infallible>(part.into_items().fold(so_far, &step))
+        let so_far = so_far.unwrap_or_else(init);
+        Ok::<_, Infallible>(part.into_items().fold(so_far, step))
     };
     let Ok(total) = job::run(pool, whole(input), step, merge);
     total.unwrap_or_else(init)
@@ -57,7 +61,10 @@ impl Pool {
     /// and slow items spread.
     ///
     /// A caller from outside the pool works too, in the place of an idle worker, so `max_size`
-    /// still bounds the threads at work. The work is never rejected, and takes turns with the
+    /// still bounds the threads at work. It only waits if it has less stack than a worker, or the
+    /// pool has a `stack_size`, a `thread_factory` or a thread hook.
+    ///
+    /// The work is never rejected, and takes turns with the
     /// pool's queued tasks. One step is not interrupted, even if its items turn out slow. It is
     /// sized from the items before it: a single slow item, up to a few hundred cheap ones, or a few
     /// thousand that take under a nanosecond each.
@@ -74,7 +81,7 @@ impl Pool {
     ///
     /// If `f` panics, the items not yet begun are dropped, and the panic resumes here.
     pub fn for_each<S: Split>(&self, input: S, f: impl Fn(S::Item) + Sync) {
-        self.fold(input, || (), |(), item| f(item), |(), ()| ());
+        self.fold(input, || (), move |(), item| f(item), |(), ()| ());
     }
 
     /// As [`for_each`](Self::for_each), but stops at an error.
@@ -147,7 +154,7 @@ impl Pool {
 
 /// [`Pool::for_each`] on the pool that [`join`](crate::join) would use.
 pub fn for_each<S: Split>(input: S, f: impl Fn(S::Item) + Sync) {
-    fold(input, || (), |(), item| f(item), |(), ()| ());
+    fold(input, || (), move |(), item| f(item), |(), ()| ());
 }
 
 /// [`Pool::try_for_each`] on the pool that [`join`](crate::join) would use.

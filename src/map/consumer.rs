@@ -221,8 +221,7 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
             // A driver given up may be the sign of a long pull, so that too ends a group.
             while pulls < most && has_driver {
                 let Some(item) = input.next() else {
-                    self.input = None;
-                    return;
+                    return job.pool().user_code().drop_each(self.input.take());
                 };
                 (self.buffer).push(item, |segment, base| job.add_segment(segment, base));
                 has_driver = job.add_item();
@@ -303,6 +302,7 @@ impl<I: Iterator, R> Drop for Consumer<'_, I, R> {
     fn drop(&mut self) {
         self.job.stop();
         self.workers.close();
+        self.job.pool().user_code().drop_each(self.input.take());
         if self.buffer.len() > 0 {
             let buffer = mem::replace(&mut self.buffer, Buffer::new());
             (self.job).abandon(buffer.into_readers(|outcome| self.job.discard(outcome)));

@@ -53,11 +53,22 @@ impl<I: Iterator> Channel<I> {
                 drop(state);
                 self.consumer.notify_all();
             }
-            drop(input);
         };
         let end = unwind::catch(read_all);
+        let end = match (end, unwind::catch(|| drop(input))) {
+            (Err(first), Err(second)) => Err((first, unwind::dispose(second)).0),
+            (read, dropped) => read.and(dropped),
+        };
         self.state.lock().end = Some(end);
         self.consumer.notify_all();
+    }
+}
+
+/// What the reader leaves after the map has been dropped.
+impl<I: Iterator> Drop for State<I> {
+    fn drop(&mut self) {
+        (self.items.drain(..)).for_each(|item| unwind::ignore(|| drop(item)));
+        unwind::ignore(|| self.end = None);
     }
 }
 

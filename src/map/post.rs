@@ -20,7 +20,20 @@ pub(super) trait Workers: Send + Sync {
 /// A map's job, and the function to apply.
 pub(super) struct Work<T, F: Function<T>> {
     job: Arc<Job<T, F::Output>>,
-    f: F,
+    /// Only the drop takes it.
+    f: Option<F>,
+}
+
+impl<T, F: Function<T>> Work<T, F> {
+    fn f(&self) -> &F {
+        self.f.as_ref().expect("only the drop takes it")
+    }
+}
+
+impl<T, F: Function<T>> Drop for Work<T, F> {
+    fn drop(&mut self) {
+        self.job.pool().user_code().drop_each(self.f.take());
+    }
 }
 
 impl<T: Send, F: Function<T, Output: Send>> Work<T, F> {
@@ -29,7 +42,7 @@ impl<T: Send, F: Function<T, Output: Send>> Work<T, F> {
         (
             Arc::new(Self {
                 job: job.clone(),
-                f,
+                f: Some(f),
             }),
             job,
         )
@@ -55,13 +68,10 @@ impl<T: Send, F: Function<T, Output: Send>> Work<T, F> {
 
     fn drive(self: Arc<Self>, post_again: impl FnOnce(&Arc<Self>)) {
         if let Some(chunk) = self.job.claim(|| post_again(&self)) {
-            let mut state = self.f.check_out();
-            self.job.run(chunk, |item| self.f.call(&mut state, item));
-            self.f.check_in(state);
-        }
-        // The last to hold the function runs its destructor.
-        if let Some(Self { job, f }) = Arc::into_inner(self) {
-            job.pool().user_code().drop_each([f]);
+            let f = self.f();
+            let mut state = f.check_out();
+            self.job.run(chunk, |item| f.call(&mut state, item));
+            f.check_in(state);
         }
     }
 }
@@ -75,7 +85,7 @@ impl<T: Send + 'static, F: Function<T, Output: Send> + 'static> Workers
     }
 
     fn close(&self) {
-        self.0.f.close(self.0.job.driver());
+        self.0.f().close(self.0.job.driver());
     }
 }
 
@@ -89,6 +99,6 @@ where
     }
 
     fn close(&self) {
-        self.0.f.close(self.0.job.driver());
+        self.0.f().close(self.0.job.driver());
     }
 }

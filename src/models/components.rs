@@ -32,7 +32,8 @@ fn the_registry_terminates_once_when_its_last_worker_has_left() {
     model(3, 1, || {
         let (registry, hooks) = (Arc::new(Registry::new(1)), Counter::default());
         assert!(registry.ctl().reserve(1));
-        let (worker, hook) = (registry.lock().add(String::new(), false), hooks.task());
+        let (worker, hook) = (registry.lock().add(String::new()), hooks.task());
+        registry.lock().make_live(false);
         race(|| {
             beside(&registry, move |registry| {
                 registry.lock().retire(&worker);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use crate::sync::{Counter, Mutex, Time};
+use crate::sync::{Counter, Mutex, Time, os};
 
 /// One worker, as [`Pool::dump`](crate::Pool::dump) and
 /// [`on_slow_task`](crate::Builder::on_slow_task) show it.
@@ -26,6 +26,7 @@ type Name = Option<Cow<'static, str>>;
 #[derive(Default)]
 pub(crate) struct Activity {
     thread: String,
+    thread_number: Counter,
     /// When the task now running started, if it is timed. It also tells one task from the next.
     started: Counter,
     task: Mutex<Name>,
@@ -39,6 +40,15 @@ impl Activity {
             thread,
             ..Self::default()
         }
+    }
+
+    /// Call on the worker's thread.
+    pub(super) fn note_thread(&self) {
+        self.thread_number.set(os::thread_number());
+    }
+
+    pub(crate) fn is_held_in_exit(&self) -> bool {
+        os::is_held_in_exit(self.thread_number.get())
     }
 
     /// Shows a task as running during `run`. One that runs inside another shows only its name.

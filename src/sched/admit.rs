@@ -2,9 +2,10 @@
 //!
 //! The decision comes before the closure is touched, so that a refusal can hand it back as it came.
 
-use super::growth;
+use super::context::Context;
+use super::growth::{self, Recruit};
+use super::limits::Size;
 use super::scheduler::Scheduler;
-use super::spawn::NewThread;
 use crate::config::Rejection;
 use crate::control::GateState;
 use crate::reject_reason::RejectReason;
@@ -18,7 +19,7 @@ const START_ATTEMPTS: u32 = 2;
 #[must_use]
 pub(crate) enum Admitted {
     ToQueue,
-    ToNewWorker(NewThread),
+    ToNewWorker(Recruit),
 }
 
 pub(crate) enum Refusal {
@@ -77,8 +78,8 @@ pub(super) fn admit_with(
             pool.admission()
                 .size_before_queueing(gate, pool.workers(), failed_starts),
         ) {
-            match growth::start_thread(pool) {
-                Some(thread) => return Ok(Admitted::ToNewWorker(thread)),
+            match growth::recruit(pool, Size::Wanted) {
+                Some(recruit) => return Ok(Admitted::ToNewWorker(recruit)),
                 None => failed_starts += 1,
             }
             continue;
@@ -94,8 +95,8 @@ pub(super) fn admit_with(
             Attempt::Retry => spin.back_off(),
             // 3. Else start a worker up to the maximum, or refuse.
             Attempt::NoRoom if failed_starts < START_ATTEMPTS && reserve(pool.limits().max()) => {
-                match growth::start_thread(pool) {
-                    Some(thread) => return Ok(Admitted::ToNewWorker(thread)),
+                match growth::recruit(pool, Size::Max) {
+                    Some(recruit) => return Ok(Admitted::ToNewWorker(recruit)),
                     None => failed_starts = START_ATTEMPTS,
                 }
             }
@@ -141,7 +142,12 @@ pub(crate) fn is_full(pool: &Scheduler) -> bool {
     !pool.admission().has_room(pool.gate().load()) && pool.workers() >= pool.limits().max()
 }
 
+/// As the process exits, only the follow-ups of other work are taken.
+pub(super) fn is_open_to_caller(gate: GateState) -> bool {
+    !gate.is_closed() && (!gate.is_exiting() || Context::get().is_inside_any())
+}
+
 fn open_gate(pool: &Scheduler) -> Result<GateState, RejectReason> {
-    let gate = Some(pool.stable_gate()).filter(|gate| !gate.is_closed());
+    let gate = Some(pool.stable_gate()).filter(|gate| is_open_to_caller(*gate));
     gate.ok_or(RejectReason::ShutDown)
 }

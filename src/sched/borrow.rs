@@ -10,16 +10,22 @@ use std::sync::Arc;
 
 use super::context::Context;
 use super::growth::{self, Available};
+use super::limits::Size;
 use super::scheduler::Scheduler;
 use super::worker::Worker;
-use crate::sync::{Deadline, Spin};
+use crate::sync::{Deadline, Spin, Stack};
 use crate::work::Waiter;
 
 /// Calls `work`, which must not unwind, as one of the pool's workers. Returns `false`, without
-/// calling it, if no worker is to be had.
+/// calling it, if no worker is to be had, or this thread is not fit to stand in for one.
 pub(crate) fn worker(pool: &Arc<Scheduler>, work: impl FnOnce()) -> bool {
     // Another pool's worker would no longer be there for the calls back into that pool.
     if Worker::with_current(|worker| worker.is_some()) || Context::get().is_inside(pool.id()) {
+        return false;
+    }
+    // The work may count on what a worker's thread has.
+    if pool.user_code().sets_up_threads() || pool.limits().has_stack_size() || !Stack::is_like_new()
+    {
         return false;
     }
     let try_take = || pool.idle().lend(|| pool.admission().gate().reacquire(0));
@@ -43,7 +49,7 @@ fn await_parked(pool: &Arc<Scheduler>) -> bool {
     if growth::available(pool) == Available::Nobody
         || idle.parked() == 0 && growth::can_grow_for_forks(pool)
     {
-        growth::grow(pool, pool.limits().first_growth());
+        growth::grow(pool, Size::Wanted);
     }
     let has_parked = || idle.parked() > 0;
     let is_decided = || has_parked() || gate.backlog() >= 0 || pool.queues().has_forks();

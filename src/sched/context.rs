@@ -13,8 +13,8 @@ pub(crate) struct Context {
     inside: PoolId,
     /// The pool whose thread factory is running here.
     spawning_for: PoolId,
-    /// Whether a task that some pool handed back is running on this stack.
-    in_returned_task: bool,
+    /// The pool that handed back the task now running on this stack.
+    returned_by: PoolId,
     /// How many refused tasks are running on this stack.
     overflow_depth: u32,
 }
@@ -24,7 +24,7 @@ plain_thread_local! {
         thread_of: PoolId::NONE,
         inside: PoolId::NONE,
         spawning_for: PoolId::NONE,
-        in_returned_task: false,
+        returned_by: PoolId::NONE,
         overflow_depth: 0,
     });
 }
@@ -64,8 +64,8 @@ impl Context {
         Self::with(|context| context.spawning_for = pool, run)
     }
 
-    pub(super) fn in_returned_task<R>(run: impl FnOnce() -> R) -> R {
-        Self::with(|context| context.in_returned_task = true, run)
+    pub(super) fn in_returned_task<R>(pool: PoolId, run: impl FnOnce() -> R) -> R {
+        Self::with(|context| context.returned_by = pool, run)
     }
 
     pub(crate) fn in_overflow<R>(run: impl FnOnce() -> R) -> R {
@@ -77,12 +77,20 @@ impl Context {
         [self.thread_of, self.inside, self.spawning_for].contains(&pool)
     }
 
+    pub(crate) fn is_inside_any(self) -> bool {
+        [self.thread_of, self.inside, self.spawning_for] != [PoolId::NONE; 3]
+    }
+
     pub(super) fn is_spawning_for(self, pool: PoolId) -> bool {
         self.spawning_for == pool
     }
 
     pub(super) fn is_in_returned_task(self) -> bool {
-        self.in_returned_task
+        self.returned_by != PoolId::NONE
+    }
+
+    pub(crate) fn returned_by(self) -> Option<PoolId> {
+        self.is_in_returned_task().then_some(self.returned_by)
     }
 
     pub(crate) fn overflow_depth(self) -> u32 {

@@ -63,7 +63,7 @@ impl Driver {
     pub(crate) fn has_spare_worker(&self) -> bool {
         let pool = &*self.pool;
         // Another worker may be about to start one. With no other, this one has tried already.
-        let may_grow = (2..pool.limits().size_for_forks(true)).contains(&pool.workers());
+        let may_grow = (2..pool.limits().max()).contains(&pool.workers());
         Worker::with_current_of(pool, |worker| worker.is_some())
             && (may_grow || growth::available(pool) != Available::Nobody)
     }

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::context::Context;
+use super::limits::Size;
 use super::metrics::Count;
 use super::scheduler::{Scheduler, WorkerParts};
 use super::spawn::NewThread;
+use super::standby::Seat;
 use super::trace::event;
 use crate::sync::{Deadline, Spin, fence, thread};
 use crate::work::{Entry, Fork};
@@ -29,7 +31,7 @@ pub(super) enum Available {
 /// Notifies an idle worker, or else starts one up to `size`. Returns `false` if there is none
 /// at all. The last worker checks the fork list with the gate frozen, so either it stays for a
 /// fork that is there, or this sees it gone.
-pub(super) fn find_worker(pool: &Arc<Scheduler>, size: usize) -> bool {
+pub(super) fn find_worker(pool: &Arc<Scheduler>, size: Size) -> bool {
     loop {
         let gate = pool.stable_gate();
         if gate.has_workers() && pool.idle().notify_one() {
@@ -50,7 +52,7 @@ pub(super) fn push_fork(pool: &Arc<Scheduler>, fork: Fork) -> bool {
     let (label, is_driver) = (fork.frame().label(), fork.driver_frame().is_some());
     pool.queues().forks().push(fork);
     pool.idle().notify_fork_waiters(label);
-    find_worker(pool, pool.limits().size_for_forks(is_driver))
+    find_worker(pool, Size::for_forks(is_driver))
 }
 
 /// Finds another worker for whatever is waiting, which may have counted on the caller.
@@ -58,7 +60,7 @@ pub(super) fn find_successor(pool: &Arc<Scheduler>) {
     pool.dispatch_ready();
     if pool.queues().has_forks() {
         let is_driver = pool.queues().forks().any(|it| it.driver_frame().is_some());
-        find_worker(pool, pool.limits().size_for_forks(is_driver));
+        find_worker(pool, Size::for_forks(is_driver));
     } else if pool.idle().has_any() && pool.queues().has_tasks() {
         pool.idle().notify_one();
     }
@@ -114,9 +116,23 @@ pub(super) fn await_first_worker(pool: &Scheduler) -> bool {
         && pool.registry().wait_until(Deadline::NEVER, is_decided)
 }
 
-/// Starts a thread for a count that the caller has reserved. Failure gives the count back.
+/// A thread for a worker that has been counted, and how far the pool is growing.
+pub(crate) struct Recruit(Source, Size);
+
+enum Source {
+    New(NewThread),
+    Standby(Arc<Seat>),
+}
+
+/// Finds a thread for a count that the caller has reserved. Failure gives the count back.
 #[cold]
-pub(super) fn start_thread(pool: &Scheduler) -> Option<NewThread> {
+pub(super) fn recruit(pool: &Scheduler, size: Size) -> Option<Recruit> {
+    let standby = pool.standby().take().map(Source::Standby);
+    let source = standby.or_else(|| start_thread(pool).map(Source::New))?;
+    Some(Recruit(source, size))
+}
+
+fn start_thread(pool: &Scheduler) -> Option<NewThread> {
     let (config, number) = (pool.config(), pool.registry().next_thread_number());
     let name = format!("{}-{number}", config.name);
     let factory = |worker| pool.affinity().apply(|| pool.user_code().spawn(worker));
@@ -144,66 +160,69 @@ pub(super) fn start_thread(pool: &Scheduler) -> Option<NewThread> {
 
 /// Makes the thread a live worker: busy with `first_task` or a ready task, or else free.
 #[cold]
-pub(super) fn add_worker(pool: &Arc<Scheduler>, thread: NewThread, first_task: Option<Entry>) {
+pub(super) fn add_worker(pool: &Arc<Scheduler>, recruit: Recruit, first_task: Option<Entry>) {
+    let Recruit(source, size) = recruit;
     let is_plain = first_task
         .as_ref()
         .is_some_and(|task| task.options().is_none());
     let first_task = first_task.or_else(|| pool.take_ready(None, true));
-    let (queues, metrics) = (pool.queues().register(), pool.metrics().register());
     let mut registry = pool.registry().lock();
     pool.idle().add_starting();
-    let handle = registry.add(thread.name().into(), is_plain);
+    let handle = match &source {
+        Source::New(thread) => registry.add(thread.name().into()),
+        Source::Standby(seat) => seat.worker().clone(),
+    };
+    registry.make_live(is_plain);
     if first_task.is_none() {
         pool.gate().release(handle.stripe(), 1);
     }
     pool.gate().set_has_workers(true);
     let live = pool.registry().live();
+    (pool.limits()).count_stand_ins((size == Size::Wanted).into(), live);
     drop(registry);
 
-    let parts = WorkerParts {
-        handle,
-        queues,
-        metrics,
-    };
-    let (own, main) = (pool.clone(), pool.threads().worker);
-    thread.run(move |thread| main(own, parts, thread, first_task));
+    match source {
+        Source::New(thread) => {
+            let parts = WorkerParts {
+                handle,
+                queues: pool.queues().register(),
+                metrics: pool.metrics().register(),
+            };
+            let (own, main) = (pool.clone(), pool.threads().worker);
+            thread.run(move |thread| main(own, parts, thread, first_task));
+        }
+        Source::Standby(seat) => seat.call(first_task),
+    }
     pool.notify();
     // Those who parked at the floor have no timeout set.
-    if live == pool.limits().floor() + 1 || live > pool.limits().max() {
+    if live == pool.limits().floor() + 1 || pool.is_oversized() {
         pool.idle().notify_all();
     }
     event!(pool, debug, "worker started", pool_size = live);
 }
 
-fn start_free_worker(pool: &Arc<Scheduler>) -> bool {
-    let thread = start_thread(pool);
-    thread
-        .map(|thread| add_worker(pool, thread, None))
-        .is_some()
+fn start_free_worker(pool: &Arc<Scheduler>, size: Size) -> bool {
+    let recruit = recruit(pool, size);
+    recruit.map(|it| add_worker(pool, it, None)).is_some()
 }
 
 /// Starts a worker for accepted work, and tells whether it could. `None` if there are `size`.
-pub(super) fn grow(pool: &Arc<Scheduler>, size: usize) -> Option<bool> {
-    let reserved = pool.registry().ctl().reserve_for_accepted_work(size);
-    reserved.then(|| start_free_worker(pool))
+pub(super) fn grow(pool: &Arc<Scheduler>, size: Size) -> Option<bool> {
+    let reserved = (pool.registry().ctl()).reserve_for_accepted_work(pool.limits().size(size));
+    reserved.then(|| start_free_worker(pool, size))
 }
 
 /// Starts the workers that waiting tasks would get if they came now. Returns `false` if the
 /// pool has none yet, which the monitor then tries again.
 pub(crate) fn grow_for_waiting_tasks(pool: &Arc<Scheduler>) -> bool {
-    let limits = pool.limits();
     while pool.has_waiting_tasks() {
         let is_full = pool.side().has_ready() && pool.lock_side().overdue() > 0;
-        let size = if is_full {
-            limits.max()
-        } else {
-            limits.first_growth()
-        };
+        let size = if is_full { Size::Max } else { Size::Wanted };
         let first = || {
             pool.registry()
                 .ctl()
                 .reserve_first()
-                .then(|| start_free_worker(pool))
+                .then(|| start_free_worker(pool, size))
         };
         if grow(pool, size).or_else(first) != Some(true) {
             return pool.gate().load().has_workers();
@@ -231,7 +250,8 @@ pub(super) fn grow_for_waiting_work(pool: &Arc<Scheduler>) {
 pub(crate) fn prestart(pool: &Arc<Scheduler>) -> usize {
     // Bounded, because with `allow_core_timeout` workers can retire as fast as they start.
     let core = pool.limits().core();
-    let start = |_: &usize| pool.registry().ctl().reserve(core) && start_free_worker(pool);
+    let start =
+        |_: &usize| pool.registry().ctl().reserve(core) && start_free_worker(pool, Size::Wanted);
     (0..core).take_while(start).count()
 }
 

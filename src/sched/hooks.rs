@@ -1,6 +1,8 @@
 //! The application's callbacks, and calling user code so that its panics cost nothing.
 
 use std::any::Any;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Weak};
 use std::{fmt, io};
 
 use super::activity::WorkerDump;
@@ -26,6 +28,26 @@ pub(crate) struct Hooks {
     pub(crate) on_panic: PanicHook,
     pub(crate) on_slow_task: SlowTaskHook,
     pub(crate) on_terminated: Hook,
+    /// The handles own it, so that it is dropped with the last of them.
+    pub(crate) rejection_handler: Option<Weak<dyn Any + Send + Sync>>,
+}
+
+impl Drop for Hooks {
+    // One at a time, since two panicking destructors at once would abort.
+    fn drop(&mut self) {
+        unwind::ignore(|| self.thread_factory = None);
+        for hook in [
+            &mut self.on_thread_start,
+            &mut self.on_thread_stop,
+            &mut self.on_terminated,
+        ] {
+            unwind::ignore(|| *hook = None);
+        }
+        unwind::ignore(|| self.before_task = None);
+        unwind::ignore(|| self.after_task = None);
+        unwind::ignore(|| self.on_panic = None);
+        unwind::ignore(|| self.on_slow_task = None);
+    }
 }
 
 /// What [`before_task`](crate::Builder::before_task) and
@@ -72,8 +94,19 @@ impl UserCode {
         self.panics.load(Ordering::Relaxed)
     }
 
+    pub(crate) fn rejection_handler(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+        self.hooks.rejection_handler.as_ref()?.upgrade()
+    }
+
     pub(super) fn has_thread_factory(&self) -> bool {
         self.hooks.thread_factory.is_some()
+    }
+
+    /// Whether the application prepares each worker's thread, or clears up after it.
+    pub(super) fn sets_up_threads(&self) -> bool {
+        self.has_thread_factory()
+            || self.hooks.on_thread_start.is_some()
+            || self.hooks.on_thread_stop.is_some()
     }
 
     pub(super) fn spawn(&self, worker: WorkerThread) -> io::Result<JoinHandle<()>> {
@@ -129,6 +162,12 @@ impl UserCode {
         }
     }
 
+    /// Holds `value` until the result is dropped, and then drops it as `drop_each` does.
+    #[inline]
+    pub(crate) fn guard<T>(&self, value: T) -> Guarded<'_, T> {
+        Guarded(Some(value), self)
+    }
+
     /// Counts a panic and shows it to `on_panic`, whose own panic is only counted.
     #[cold]
     pub(super) fn report_panic(&self, payload: &(dyn Any + Send)) {
@@ -139,6 +178,33 @@ impl UserCode {
             self.panics.fetch_add(1, Ordering::Relaxed);
             unwind::dispose(own);
         }
+    }
+}
+
+/// A user's value whose destructor's panic costs no result, and aborts nothing while another panic
+/// is unwinding.
+pub(crate) struct Guarded<'a, T>(Option<T>, &'a UserCode);
+
+impl<T> Deref for Guarded<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("only the drop takes it")
+    }
+}
+
+impl<T> DerefMut for Guarded<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.as_mut().expect("only the drop takes it")
+    }
+}
+
+impl<T> Drop for Guarded<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.1.drop_each(self.0.take());
     }
 }
 

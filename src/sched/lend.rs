@@ -8,6 +8,7 @@
 use std::sync::Arc;
 
 use super::growth::{self, Available};
+use super::limits::Size;
 use super::scheduler::Scheduler;
 use super::wait;
 use crate::sync::{AtomicUsize, Deadline, Ordering, thread};
@@ -36,7 +37,7 @@ pub(crate) fn workers<R>(
             }
         };
         let is_own = |fork: &Fork| fork.frame().id() == latch.frame().id();
-        let grow = || growth::grow(pool, pool.limits().first_growth()) == Some(true);
+        let grow = || growth::grow(pool, Size::Wanted) == Some(true);
         let mut requests = 0;
         while requests < most && (growth::available(pool) != Available::Nobody || grow()) {
             // SAFETY: `Latch::with` aborts rather than return or unwind before the latch is done,

@@ -17,6 +17,20 @@ const POLICIES: [Rejection; 5] = [
     Rejection::Block,
 ];
 
+/// How far a pool grows for some work.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Size {
+    /// To `first_growth`.
+    Wanted,
+    Max,
+}
+
+impl Size {
+    pub(crate) fn for_forks(is_driver: bool) -> Self {
+        if is_driver { Self::Max } else { Self::Wanted }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Limits {
     core: AtomicUsize,
@@ -33,9 +47,13 @@ pub(crate) struct Limits {
     timing: AtomicBool,
     stamping: AtomicBool,
     observing: AtomicBool,
+    has_stack_size: AtomicBool,
 
     /// Workers inside `blocking`.
     blocked: AtomicUsize,
+    /// Live workers that were started in the place of blocked ones.
+    stand_ins: AtomicUsize,
+    has_spare_stand_in: AtomicBool,
     /// The size that an adaptive pool has chosen, before the bounds are applied.
     target: AtomicUsize,
     max: AtomicUsize,
@@ -73,6 +91,7 @@ impl Limits {
         self.timing.store(config.timing, Relaxed);
         self.stamping.store(stamping, Relaxed);
         (self.observing).store(stamping || config.slow_task.is_some(), Relaxed);
+        (self.has_stack_size).store(config.stack_size.is_some(), Relaxed);
         self.set_target(if self.is_adaptive() {
             self.target.load(Relaxed)
         } else {
@@ -97,6 +116,30 @@ impl Limits {
         );
         // If an adaptive pool's maximum fell here, each call of `blocking` would cost it a thread.
         self.derive_sizes(self.max());
+        self.set_stand_ins(self.stand_ins.load(Relaxed));
+    }
+
+    /// Changes the count of stand-ins. Only those of the `live` workers that the pool would not
+    /// want anyway can be among them.
+    pub(crate) fn count_stand_ins(&self, change: isize, live: usize) {
+        let unwanted = if self.is_eager() {
+            0
+        } else {
+            live.saturating_sub(self.target())
+        };
+        let count = self.stand_ins.load(Relaxed).saturating_add_signed(change);
+        self.set_stand_ins(count.min(unwanted));
+    }
+
+    fn set_stand_ins(&self, count: usize) {
+        self.stand_ins.store(count, Relaxed);
+        (self.has_spare_stand_in).store(count > self.blocked(), Relaxed);
+    }
+
+    /// Whether a blocked worker has come back, so that its stand-in should stop.
+    #[inline]
+    pub(crate) fn has_spare_stand_in(&self) -> bool {
+        self.has_spare_stand_in.load(Relaxed)
     }
 
     fn derive_sizes(&self, least_max: usize) {
@@ -142,12 +185,10 @@ impl Limits {
         self.first_growth.load(Relaxed)
     }
 
-    /// The size that the pool grows to for a fork.
-    pub(crate) fn size_for_forks(&self, is_driver: bool) -> usize {
-        if is_driver {
-            self.max()
-        } else {
-            self.first_growth()
+    pub(crate) fn size(&self, size: Size) -> usize {
+        match size {
+            Size::Wanted => self.first_growth(),
+            Size::Max => self.max(),
         }
     }
 
@@ -186,6 +227,10 @@ impl Limits {
 
     pub(crate) fn slow_task(&self) -> Option<Duration> {
         duration_if_on(&self.slow_task)
+    }
+
+    pub(crate) fn has_stack_size(&self) -> bool {
+        self.has_stack_size.load(Relaxed)
     }
 
     pub(crate) fn is_eager(&self) -> bool {

@@ -20,6 +20,7 @@ mod queues;
 mod registry;
 mod returned;
 mod settings;
+mod standby;
 
 // What ties them together.
 mod pool_table;

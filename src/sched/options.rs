@@ -90,7 +90,7 @@ pub(crate) fn admit_after_shutdown(
 
 /// Asked under the side queues' lock, which a shutdown takes after closing the gate.
 fn is_open(pool: &Scheduler) -> bool {
-    !pool.admission().gate().load().is_closed()
+    admit::is_open_to_caller(pool.gate().load())
 }
 
 /// Only the run of a periodic task needs no place.

@@ -40,6 +40,7 @@ fn follow_limits(pool: &Arc<Scheduler>) {
     growth::grow_for_waiting_work(pool);
     pool.admission().take_waiters().for_each(Waiter::wake);
     pool.settings().notify();
+    pool.standby().notify();
 }
 
 /// Counts a worker into `blocking`, or out of it.
@@ -51,5 +52,7 @@ pub(super) fn count_blocked(pool: &Arc<Scheduler>, is_entering: bool) {
     if is_entering && pool.workers() < pool.limits().first_growth() {
         growth::grow_for_waiting_work(pool);
         pool.notify();
+    } else if pool.limits().has_spare_stand_in() {
+        pool.idle().notify_one();
     }
 }

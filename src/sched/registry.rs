@@ -62,6 +62,10 @@ impl WorkerHandle {
     pub(crate) fn finish_task(&self) {
         self.finished.add(1);
     }
+
+    pub(crate) fn finished(&self) -> u64 {
+        self.finished.get()
+    }
 }
 
 #[derive(Default)]
@@ -174,8 +178,8 @@ impl Registry {
     }
 
     /// Waits until the first tasks, and as many others as are `awaited`, have finished.
-    pub(crate) fn wait_for_tasks(&self, awaited: impl Fn() -> u64) {
-        (self.all_finished).wait_until(Deadline::NEVER, || self.are_all_finished(&awaited));
+    pub(crate) fn wait_for_tasks(&self, deadline: Deadline, awaited: impl Fn() -> u64) -> bool {
+        (self.all_finished).wait_until(deadline, || self.are_all_finished(&awaited))
     }
 
     /// Ends that wait if it is over. The caller has fenced since it finished a task.
@@ -186,11 +190,9 @@ impl Registry {
     }
 
     fn are_all_finished(&self, awaited: impl Fn() -> u64) -> bool {
-        let list = self.list.lock();
-        let here: u64 = list.workers.iter().map(|one| one.finished.get()).sum();
-        let finished = here + list.finished + self.finished_elsewhere.load(Ordering::Acquire);
-        // Read last, so that it includes whatever the finished tasks submitted.
-        finished >= awaited() + list.first_tasks
+        let registry = self.lock();
+        // In this order, so that the second includes whatever the finished tasks submitted.
+        registry.finished() >= awaited() + registry.first_tasks()
     }
 }
 
@@ -201,9 +203,9 @@ pub(crate) struct Locked<'a> {
 }
 
 impl Locked<'_> {
-    /// Makes a counted worker live, on the stripe with the fewest users.
-    pub(crate) fn add(&mut self, thread: String, has_first_task: bool) -> Arc<WorkerHandle> {
-        let (list, live) = (&mut *self.list, self.registry.live() + 1);
+    /// Lists a new worker, on the stripe with the fewest users.
+    pub(crate) fn add(&mut self, thread: String) -> Arc<WorkerHandle> {
+        let list = &mut *self.list;
         let users = &mut list.stripe_users;
         let stripe = (0..users.len()).min_by_key(|at| users[*at]).unwrap_or(0);
         users[stripe] += 1;
@@ -213,10 +215,15 @@ impl Locked<'_> {
             ..WorkerHandle::default()
         });
         list.workers.push(worker.clone());
+        worker
+    }
+
+    /// For a worker that is counted and listed.
+    pub(crate) fn make_live(&mut self, has_first_task: bool) {
+        let (list, live) = (&mut *self.list, self.registry.live() + 1);
         list.first_tasks += u64::from(has_first_task);
         list.largest = list.largest.max(live);
         self.registry.live.store(live, Ordering::Relaxed);
-        worker
     }
 
     pub(crate) fn retire(&mut self, worker: &WorkerHandle) {
@@ -243,6 +250,12 @@ impl Locked<'_> {
     pub(crate) fn count(&self, state: WorkerState) -> usize {
         let states = (self.list.workers.iter()).map(|one| one.state.load(Ordering::Relaxed));
         states.filter(|one| *one == state as u32).count()
+    }
+
+    /// How many tasks have ended, in any way.
+    pub(crate) fn finished(&self) -> u64 {
+        let here: u64 = self.list.workers.iter().map(|one| one.finished()).sum();
+        here + self.list.finished + self.registry.finished_elsewhere.load(Ordering::Acquire)
     }
 
     pub(crate) fn largest(&self) -> usize {

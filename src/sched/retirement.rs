@@ -5,13 +5,16 @@ use std::sync::Arc;
 use super::growth;
 use super::scheduler::{Scheduler, WorkerParts};
 use super::spawn::ThreadInfo;
+use super::standby::Seat;
 use crate::control::RunState;
-use crate::sync::Pinned;
-use crate::work::Label;
+use crate::sync::{Deadline, Instant, Pinned};
+use crate::work::{Entry, Label};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Retirement {
     Surplus,
+    /// It stood in for a blocked worker, which has come back. Its thread stays on standby.
+    Relieved,
     KeepAlive,
     /// Its keep-alive ran out while it backed off, so the others are keeping up with the queue.
     NotNeeded,
@@ -26,14 +29,16 @@ pub(super) enum Retirement {
 #[cold]
 pub(super) fn retire(
     pool: &Scheduler,
-    worker: &WorkerParts,
+    (worker, seat): (&WorkerParts, &Arc<Seat>),
     why: Retirement,
     is_free: bool,
 ) -> bool {
     let pinned = Pinned::new();
     let mut registry = pool.registry().lock();
     let (limits, live) = (pool.limits(), pool.registry().live());
+    limits.count_stand_ins(0, live);
     let (keep, may_wait) = match why {
+        Retirement::Relieved => (live - usize::from(limits.has_spare_stand_in()), 0),
         Retirement::Surplus => (limits.max(), 0),
         Retirement::NotNeeded if !limits.is_eager() => (limits.floor().max(1), limits.capacity()),
         Retirement::KeepAlive | Retirement::NotNeeded => (limits.floor(), 0),
@@ -51,7 +56,12 @@ pub(super) fn retire(
         }
         pool.queues().hand_over(&worker.queues, &pinned);
         pool.gate().set_has_workers(live > 1);
+        // Before its count is free, or a new thread could be started beside this one.
+        if why == Retirement::Relieved {
+            pool.standby().add(seat);
+        }
         registry.retire(&worker.handle);
+        limits.count_stand_ins(-1, live - 1);
         true
     };
     live > keep && pool.gate().frozen(try_leave)
@@ -61,10 +71,24 @@ pub(super) fn retire(
 pub(super) fn replace_retired(pool: &Arc<Scheduler>) {
     pool.notify();
     pool.idle().notify_fork_waiters(Label::MAX);
+    if pool.limits().has_spare_stand_in() {
+        pool.idle().notify_one();
+    }
     match pool.side().has_ready() || pool.limits().blocked() > 0 {
         true => growth::grow_for_waiting_work(pool),
         false => growth::find_successor(pool),
     }
+}
+
+/// Waits until the pool needs a relieved worker again, and returns its first task. `None` if it
+/// should leave instead.
+pub(super) fn stand_by(pool: &Scheduler, seat: &Arc<Seat>) -> Option<Option<Entry>> {
+    let (limits, since) = (pool.limits(), Instant::now());
+    pool.standby().wait(seat, |listed| {
+        let may_stay = pool.state() == RunState::Running
+            && pool.registry().live() + listed <= limits.max_size();
+        Deadline::since(since, limits.keep_alive() * u32::from(may_stay))
+    })
 }
 
 /// Forgets a retired worker, whose hooks have run.

@@ -11,6 +11,7 @@
 //! each other. The later one unparks the fork waiters, and the lock on those shows them the counts.
 
 use super::context::Context;
+use super::id::PoolId;
 use crate::sync::{AtomicU64, Ordering::Relaxed};
 
 const RUNNING: u64 = 1;
@@ -24,8 +25,10 @@ pub(super) struct Returned {
 
 impl Returned {
     /// Runs or drops a returned task in `run`, which is told whether a worker waits for one.
-    pub(super) fn run(&self, run: impl FnOnce(bool)) {
-        Context::in_returned_task(|| self.counting(RUNNING, |before| run(before >= WAITING)));
+    pub(super) fn run(&self, pool: PoolId, run: impl FnOnce(bool)) {
+        Context::in_returned_task(pool, || {
+            self.counting(RUNNING, |before| run(before >= WAITING))
+        });
     }
 
     /// Counts a worker as waiting for a returned task during `wait`.

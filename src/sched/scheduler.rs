@@ -11,6 +11,7 @@
 //! After a push and after a task, the wake-up is inline. Every other change calls `notify`.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::admission::Admission;
 use super::context::Context;
@@ -26,6 +27,7 @@ use super::registry::{Registry, WorkerHandle};
 use super::returned::Returned;
 use super::settings::Settings;
 use super::spawn::ThreadInfo;
+use super::standby::Standby;
 use super::tuning::BackOff;
 use crate::config::{Affinity, Config, usable_cpus};
 use crate::control::{Gate, GateState, Idle, RunState};
@@ -58,10 +60,13 @@ pub(crate) struct Scheduler {
     affinity: Affinity,
     threads: Threads,
     user_code: UserCode,
+    /// Cleared once the application has shut the pool down by hand, or made it the global one.
+    holds_exit: AtomicBool,
 
     settings: Settings,
     admission: Admission,
     registry: Registry,
+    standby: Standby,
     returned: Returned,
     queues: Queues,
     side: SideQueues,
@@ -81,9 +86,11 @@ impl Scheduler {
             affinity: Affinity::of_this_thread(),
             threads,
             user_code: UserCode::new(hooks),
+            holds_exit: AtomicBool::new(true),
             admission: Admission::new(&config, stripes),
             settings: Settings::new(config),
             registry: Registry::new(stripes),
+            standby: Standby::default(),
             returned: Returned::default(),
             queues: Queues::new(),
             side: SideQueues::default(),
@@ -119,6 +126,10 @@ impl Scheduler {
     #[inline]
     pub(crate) fn registry(&self) -> &Registry {
         &self.registry
+    }
+
+    pub(crate) fn standby(&self) -> &Standby {
+        &self.standby
     }
 
     pub(super) fn returned(&self) -> &Returned {
@@ -168,6 +179,15 @@ impl Scheduler {
         &self.threads
     }
 
+    /// Whether the program may wait for this pool as it returns.
+    pub(crate) fn holds_exit(&self) -> bool {
+        self.holds_exit.load(Relaxed)
+    }
+
+    pub(crate) fn release_exit(&self) {
+        self.holds_exit.store(false, Relaxed);
+    }
+
     pub(crate) fn cpus(&self) -> usize {
         self.cpus
     }
@@ -198,7 +218,7 @@ impl Scheduler {
 
     /// Runs or drops a task that was handed back, in `run`, which must not unwind.
     pub(crate) fn run_returned(&self, run: impl FnOnce()) {
-        self.returned.run(|is_awaited| {
+        self.returned.run(self.id, |is_awaited| {
             if is_awaited {
                 self.idle.unpark_all_fork_waiters();
             }
@@ -229,7 +249,7 @@ impl Scheduler {
             || self.side.has_ready()
             || self.queues.has_forks()
             || self.is_drained()
-            || self.registry.live() > self.limits().max()
+            || self.is_oversized()
             || self.admission.has_waiters()
         {
             self.idle.notify_one();
@@ -250,6 +270,12 @@ impl Scheduler {
 
     pub(super) fn admitted_at_most(&self) -> u64 {
         self.gate().tasks_at_most() + self.side.accepted()
+    }
+
+    /// Whether a worker should stop as soon as it can.
+    #[inline(always)]
+    pub(super) fn is_oversized(&self) -> bool {
+        (self.registry.live() > self.limits().max()) | self.limits().has_spare_stand_in()
     }
 
     /// Whether every worker is searching or parked.

@@ -1,18 +1,12 @@
 //! Shutting a pool down, and waiting for its tasks or its end.
 
-use std::time::Duration;
-
 use super::context::Context;
 use super::metrics::Count;
-use super::registry::Locked;
+use super::registry::{Locked, WorkerState};
 use super::scheduler::Scheduler;
 use crate::control::RunState;
-use crate::sync::{Deadline, Pinned, os, thread};
-use crate::work::{Entry, TaskError};
-
-/// How long a drop waits there for threads to exit. It cannot tell whether it runs in a
-/// thread-local's destructor, under a lock that they need for that.
-const WINDOWS_EXIT_WAIT: Duration = Duration::from_secs(1);
+use crate::sync::{Deadline, Pinned, Time};
+use crate::work::{Entry, TaskError, Waiter};
 
 pub(crate) fn shutdown(pool: &Scheduler) {
     let mut registry = pool.registry().lock();
@@ -68,46 +62,77 @@ fn close_gate(pool: &Scheduler, registry: &mut Locked<'_>, state: RunState) {
         registry.advance(state);
         pool.gate().close();
     });
+    pool.standby().notify();
+}
+
+/// From now on the pool takes only follow-ups, and no task that is due after `horizon`.
+pub(crate) fn begin_exit(pool: &Scheduler, horizon: Time) {
+    pool.gate().set_exiting();
+    pool.edit_side(|side| side.set_horizon(horizon));
+    pool.admission().take_waiters().for_each(Waiter::wake);
 }
 
 pub(crate) fn wait_idle(pool: &Scheduler) {
     if !Context::get().is_inside(pool.id()) {
-        pool.registry().wait_for_tasks(|| pool.admitted_at_most());
+        (pool.registry()).wait_for_tasks(Deadline::NEVER, || pool.admitted_at_most());
     }
 }
 
-pub(crate) fn close(pool: &Scheduler) {
-    finish_and_shut_down(pool);
-    await_termination(pool, Deadline::NEVER);
-}
-
-/// Periodic tasks may never leave the pool idle, so they are ended once all others have finished.
-fn finish_and_shut_down(pool: &Scheduler) {
-    if !Context::get().is_inside(pool.id()) {
-        (pool.registry()).wait_for_tasks(|| pool.admitted_but_open_runs());
-        end_periodic_tasks(pool, pool.edit_side(|side| side.end_series()));
-        wait_idle(pool);
-    }
-    shutdown(pool);
-}
-
-pub(crate) fn on_last_drop(pool: &Scheduler) {
-    if os::are_other_threads_killed() {
-        // Nothing is left to wait for, and a lock may be held for ever.
-    } else if thread::panicking() || pool.state() != RunState::Running {
-        shutdown(pool);
-    } else if cfg!(windows) {
-        finish_and_shut_down(pool);
-        if await_terminated_state(pool, Deadline::NEVER) {
-            (pool.registry().exits()).wait_for_tokens(Deadline::after(WINDOWS_EXIT_WAIT));
+/// Waits until the pools have no task left, all at one moment, and tells whether that was by
+/// `deadline`. Leaves out a pool that is waiting for this thread.
+pub(crate) fn finish(pools: &[&Scheduler], deadline: Deadline) -> bool {
+    let is_other = |pool: &&Scheduler| !Context::get().is_inside(pool.id());
+    let pools: Vec<_> = pools.iter().copied().filter(is_other).collect();
+    // Periodic tasks may never leave a pool idle, so they are ended once all others have finished.
+    wait_for_all(&pools, deadline, Scheduler::admitted_but_open_runs) && {
+        for pool in &pools {
+            end_periodic_tasks(pool, pool.edit_side(|side| side.end_series()));
         }
-    } else {
-        close(pool);
+        wait_for_all(&pools, deadline, Scheduler::admitted_at_most)
     }
+}
+
+fn wait_for_all(pools: &[&Scheduler], deadline: Deadline, awaited: fn(&Scheduler) -> u64) -> bool {
+    let wait = |pool: &&Scheduler| pool.registry().wait_for_tasks(deadline, || awaited(pool));
+    let finished = |pool: &&Scheduler| pool.registry().lock().finished();
+    let accepted = |pool: &&Scheduler| awaited(pool) + pool.registry().lock().first_tasks();
+    while pools.iter().all(wait) {
+        // In this order, so that a follow-up from one pool to another is seen.
+        if pools.len() < 2
+            || pools.iter().map(finished).sum::<u64>() >= pools.iter().map(accepted).sum()
+        {
+            return true;
+        } else if deadline.has_passed() {
+            break;
+        }
+    }
+    false
+}
+
+/// Lets the pools finish together, shuts them down, and waits for them to terminate. Tells whether
+/// all that was done by `deadline`. If their tasks were not, the pools are still running.
+pub(crate) fn close(pools: &[&Scheduler], deadline: Deadline) -> bool {
+    finish(pools, deadline) && {
+        pools.iter().for_each(|pool| shutdown(pool));
+        let is_left = |pool: &&&Scheduler| !await_termination(pool, deadline);
+        pools.iter().filter(is_left).count() == 0
+    }
+}
+
+/// How many workers are running a task or a fork.
+pub(crate) fn busy(pool: &Scheduler) -> usize {
+    pool.registry().lock().count(WorkerState::Busy)
 }
 
 pub(crate) fn await_termination(pool: &Scheduler, deadline: Deadline) -> bool {
     await_terminated_state(pool, deadline) && pool.registry().exits().wait(deadline)
+}
+
+/// As `await_termination`, but gives the threads only so long to exit, and does not join them.
+pub(crate) fn await_workers(pool: &Scheduler, exit_time: std::time::Duration) {
+    if await_terminated_state(pool, Deadline::NEVER) {
+        (pool.registry().exits()).wait_for_tokens(Deadline::after(exit_time));
+    }
 }
 
 fn await_terminated_state(pool: &Scheduler, deadline: Deadline) -> bool {

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use super::context::Context;
 use super::growth::{self, Available};
 use super::id::PoolId;
+use super::limits::Size;
 use super::scheduler::Scheduler;
 use super::wait_graph::{Edge, Waiting};
 use super::worker::Worker;
@@ -153,7 +154,7 @@ fn run_stranded(pool: &Arc<Scheduler>, frame: &Frame) -> bool {
     let has_no_worker = || {
         !pool.admission().gate().load().has_workers()
             && !forks.is_empty()
-            && !growth::find_worker(pool, pool.limits().first_growth())
+            && !growth::find_worker(pool, Size::Wanted)
     };
     let is_stranded = (may_hold_up_workers(pool) && has_none_available(pool)) || has_no_worker();
     let fork = is_stranded.then(|| forks.take(|fork| fork.frame().is_within(frame.id())));

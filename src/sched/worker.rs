@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::context::Context;
 use super::growth;
+use super::limits::Size;
 use super::metrics::Count;
 use super::queues::LocalQueues;
 use super::reconfigure;
@@ -17,6 +18,7 @@ use super::retirement::{self, Retirement};
 use super::run;
 use super::scheduler::{Scheduler, WorkerParts};
 use super::spawn::ThreadInfo;
+use super::standby::Seat;
 use super::trace::event;
 use super::tuning::{self, BackOff, Offers, SpinBudget};
 use crate::config::Rejection;
@@ -54,11 +56,12 @@ pub(crate) struct Worker {
     parts: WorkerParts,
     cache: ForkCache,
     parker: Arc<Parker>,
+    seat: Arc<Seat>,
     stack: Stack,
     is_temporary: bool,
     /// Whether `Idle` counts it as searching.
     searching: Cell<bool>,
-    retired: Cell<bool>,
+    retired: Cell<Option<Retirement>>,
     /// A loop has left its work for a task, so a run of forks should pause too.
     is_taking_turns: Cell<bool>,
     is_blocked: Cell<bool>,
@@ -66,6 +69,8 @@ pub(crate) struct Worker {
     last_end: Cell<Option<Time>>,
     tasks_run: Cell<usize>,
     growth_pause: Cell<u32>,
+    /// How many tasks the others had finished when waiting for them was last in vain.
+    others_stuck_at: Cell<Option<u64>>,
     spin_budget: SpinBudget,
     offers: Offers,
 }
@@ -81,18 +86,20 @@ impl Worker {
         thread::keep_until_exit(&thread.handle, pool.exit_token());
         let worker = Self {
             pool,
+            seat: Seat::for_this_thread(parts.handle.clone()),
             parts,
             cache: ForkCache::new(),
             parker: Parker::for_this_thread(),
             stack: Stack::new(thread.stack_size),
             is_temporary: thread.is_temporary,
             searching: Cell::new(false),
-            retired: Cell::new(false),
+            retired: Cell::new(None),
             is_taking_turns: Cell::new(false),
             is_blocked: Cell::new(false),
             last_end: Cell::new(None),
             tasks_run: Cell::new(0),
             growth_pause: Cell::new(0),
+            others_stuck_at: Cell::new(None),
             spin_budget: SpinBudget::new(),
             offers: Offers::default(),
         };
@@ -101,11 +108,18 @@ impl Worker {
             Context::set_thread_of(pool.id());
         }
         worker.parts.metrics.start_cpu_clock();
+        worker.parts.handle.activity().note_thread();
         pool.alert_monitor();
         Context::inside(pool.id(), || {
             // Not yet a worker to the hook: what it submits must not wait on this thread's deque.
             pool.user_code().call(|hooks| &hooks.on_thread_start);
             worker.enter(|| worker.work(first_task));
+            while worker.retired.take() == Some(Retirement::Relieved)
+                && let Some(first_task) = retirement::stand_by(pool, &worker.seat)
+            {
+                pool.alert_monitor();
+                worker.enter(|| worker.work(first_task));
+            }
             event!(
                 pool,
                 debug,
@@ -127,7 +141,7 @@ impl Worker {
             None => self.mark_free(),
         }
         self.run_tasks();
-        while !self.retired.get() {
+        while !self.has_retired() {
             self.search();
         }
         self.pool.notify();
@@ -153,7 +167,7 @@ impl Worker {
         self.spin_budget.rest_if_unhelpful();
         let mut spin = self.spin_budget.take();
         let (mut idle_since, mut timed_out) = (None, false);
-        while !((queues.has_tasks() && self.run_tasks()) || self.retired.get()) {
+        while !((queues.has_tasks() && self.run_tasks()) || self.has_retired()) {
             if pool.can_dispatch() {
                 self.detain(&mut || pool.dispatch_ready());
             } else if queues.has_forks() {
@@ -209,17 +223,30 @@ impl Worker {
         let (limits, live) = (self.pool.limits(), self.pool.registry().live());
         if self.is_temporary || self.pool.is_drained() {
             Some(Retirement::Done)
-        } else if live > limits.max() {
-            Some(Retirement::Surplus)
+        } else if self.pool.is_oversized() {
+            Some(self.why_oversized())
         } else {
             (timed_out && live > limits.floor()).then_some(Retirement::KeepAlive)
         }
     }
 
     #[cold]
+    fn why_oversized(&self) -> Retirement {
+        match self.pool.registry().live() > self.pool.limits().max() || self.is_temporary {
+            true => Retirement::Surplus,
+            false => Retirement::Relieved,
+        }
+    }
+
+    #[inline]
+    fn has_retired(&self) -> bool {
+        self.retired.get().is_some()
+    }
+
+    #[cold]
     fn retire(&self, why: Retirement, is_free: bool) -> bool {
-        if retirement::retire(&self.pool, &self.parts, why, is_free) {
-            self.retired.set(true);
+        if retirement::retire(&self.pool, (&self.parts, &self.seat), why, is_free) {
+            self.retired.set(Some(why));
             Scoped::clear(&CURRENT);
             if self.searching.replace(false) {
                 _ = self.pool.idle().stop_searching();
@@ -228,7 +255,7 @@ impl Worker {
             }
             retirement::replace_retired(&self.pool);
         }
-        self.retired.get()
+        self.has_retired()
     }
 
     fn start_searching(&self) {
@@ -250,10 +277,10 @@ impl Worker {
         }
     }
 
-    /// Releases a permit, or retires if the pool is above its maximum. Returns whom to wake.
+    /// Releases a permit, or retires if the pool is oversized. Returns whom to wake.
     #[inline(always)]
     fn become_free(&self, pool: &Scheduler) -> Option<Waiter> {
-        if pool.registry().live() > pool.limits().max() && self.retire(Retirement::Surplus, false) {
+        if pool.is_oversized() && self.retire(self.why_oversized(), false) {
             return None;
         }
         self.parts.handle.set_state(WorkerState::Free);
@@ -281,7 +308,7 @@ impl Worker {
     fn run_tasks(&self) -> bool {
         let (pool, queues) = (&*self.pool, self.pool.queues());
         let (injector, mut found) = (queues.tasks().injector(), false);
-        while !self.retired.get() {
+        while !self.has_retired() {
             let injector_first =
                 queues.is_injector_first() & !pool.registry().ctl().has_reached(RunState::Stop);
             if injector_first && self.is_fairness_turn() {
@@ -417,7 +444,7 @@ impl Worker {
     /// Passes on the turn of a `keyed` task and, if it `may_take` one, takes a ready task.
     fn ready_task(&self, keyed: Option<&Record>, may_take: bool) -> Option<Next> {
         let pool = &self.pool;
-        let may_take = may_take && pool.registry().live() <= pool.limits().max();
+        let may_take = may_take && !pool.is_oversized();
         let task = pool.take_ready(keyed, may_take);
         if keyed.is_some() {
             growth::grow_for_ready_tasks(pool);
@@ -504,7 +531,7 @@ impl Worker {
         queues.mark_if_empty(self.queues());
         let is_due = self.is_fairness_turn()
             || (queues.has_own_or_shared_forks(self.queues()) && self.are_tasks_waiting());
-        (is_due && pool.registry().live() <= pool.limits().max()).then(|| self.find_fork())?
+        (is_due && !pool.is_oversized()).then(|| self.find_fork())?
     }
 
     fn find_fork(&self) -> Option<Fork> {
@@ -585,7 +612,7 @@ impl Worker {
         let pool = &*self.pool;
         // A task could join a returned one, whose forks would then be stuck on this deque.
         let may_take_task = || !pool.is_returned_running_after_stop();
-        pool.registry().live() > pool.limits().max()
+        pool.is_oversized()
             || (!pool.idle().has_any() && self.are_tasks_waiting() && may_take_task())
     }
 
@@ -639,7 +666,7 @@ impl Worker {
     fn grow(&self) {
         if let Some(less) = self.growth_pause.get().checked_sub(1) {
             self.growth_pause.set(less);
-        } else if growth::grow(&self.pool, self.pool.limits().first_growth()) == Some(false) {
+        } else if growth::grow(&self.pool, Size::Wanted) == Some(false) {
             self.growth_pause.set(GROWTH_PAUSE);
         }
     }
@@ -666,6 +693,15 @@ impl Worker {
             reconfigure::count_blocked(&self.pool, is_blocked);
         }
         is_change
+    }
+
+    /// Calls `wait`, which tells whether another worker came, unless none did the last time and
+    /// none has finished a task since.
+    pub(crate) fn unless_others_are_stuck(&self, wait: impl FnOnce() -> bool) {
+        let finished = Some(self.pool.registry().lock().finished() - self.parts.handle.finished());
+        if self.others_stuck_at.get() != finished && !wait() {
+            self.others_stuck_at.set(finished);
+        }
     }
 
     /// Counts items of a map or a loop that this thread has run.

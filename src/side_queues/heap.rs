@@ -118,6 +118,11 @@ impl<R: Ord + Copy> TaskHeap<R> {
         self.tasks.iter().map(|task| &task.1)
     }
 
+    /// In no order.
+    pub(super) fn ranked(&self) -> impl Iterator<Item = (R, &QueueRef)> {
+        self.tasks.iter().map(|task| (task.0, &task.1))
+    }
+
     /// Lowest rank first.
     pub(super) fn into_sorted(self) -> impl Iterator<Item = QueueRef> {
         let highest_first = self.tasks.into_sorted_vec();

@@ -216,6 +216,11 @@ impl Locked<'_> {
         self.state.timers.delay(task, due);
     }
 
+    /// From now on, a task that is due later than `horizon` expires at once.
+    pub(crate) fn set_horizon(&mut self, horizon: Time) {
+        self.state.timers.set_horizon(horizon);
+    }
+
     /// Queues one task that is due, and tells whether there was one.
     pub(crate) fn queue_one_due(&mut self, now: Time, bounds: Bounds) -> bool {
         let Some(task) = self.state.timers.pop_due(now) else {

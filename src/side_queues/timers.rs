@@ -14,6 +14,8 @@ pub(super) struct Timers {
     deadlines: TaskHeap<Time>,
     /// As `deadlines`, by the time at which they were queued, while there is a `queue_timeout`.
     queued: TaskHeap<Time>,
+    /// A task that is due later than this expires at once.
+    horizon: Time,
     alarm: Time,
     is_alarm_moved: bool,
 }
@@ -25,6 +27,7 @@ impl Default for Timers {
             added: 0,
             deadlines: TaskHeap::default(),
             queued: TaskHeap::default(),
+            horizon: Time::NEVER,
             alarm: Time::NEVER,
             is_alarm_moved: false,
         }
@@ -33,9 +36,28 @@ impl Default for Timers {
 
 impl Timers {
     pub(super) fn delay(&mut self, task: QueueRef, due: Time) {
+        if due > self.horizon {
+            self.expire_now(task.clone());
+        }
         self.added += 1;
         self.delayed.push_counting_deaths((due, self.added), task);
         self.look_by(due);
+    }
+
+    pub(super) fn set_horizon(&mut self, horizon: Time) {
+        self.horizon = horizon;
+        let late = self.delayed.ranked().filter(|((due, _), _)| *due > horizon);
+        let late: Vec<_> = late.map(|(_, task)| task.clone()).collect();
+        late.into_iter().for_each(|task| self.expire_now(task));
+    }
+
+    /// Spares the run of a periodic task, which holds nothing up.
+    fn expire_now(&mut self, task: QueueRef) {
+        if !task.record().options().is_periodic {
+            let now = Time::now();
+            self.deadlines.push(now, task);
+            self.look_by(now);
+        }
     }
 
     pub(super) fn watch_deadline(&mut self, task: &QueueRef) {

@@ -25,6 +25,10 @@ impl Deadline {
         Self(self.0.into_iter().chain(other.0).min())
     }
 
+    pub(crate) fn is_never(self) -> bool {
+        self.0.is_none()
+    }
+
     pub(crate) fn has_passed(self) -> bool {
         self.0.is_some_and(|end| Instant::now() >= end)
     }

@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 /// About where the stack pointer is. Stacks grow downwards on every platform with threads.
 #[inline(always)]
 pub(crate) fn stack_position() -> usize {
@@ -9,13 +11,15 @@ pub(crate) fn stack_position() -> usize {
     marker.as_ptr().addr()
 }
 
-/// The lowest address of this thread's stack, if the system tells it.
-pub(crate) fn stack_end() -> Option<usize> {
-    (!super::MODELLED).then(system_stack_end)?
+/// The addresses of this thread's stack, if the system tells them.
+pub(crate) fn stack() -> Option<Range<usize>> {
+    // Linux reads a file to answer for the main thread.
+    std::thread_local!(static STACK: Option<Range<usize>> = system_stack());
+    (!super::MODELLED).then(|| STACK.with(Clone::clone))?
 }
 
 #[cfg(target_os = "linux")]
-fn system_stack_end() -> Option<usize> {
+fn system_stack() -> Option<Range<usize>> {
     let mut attributes = std::mem::MaybeUninit::uninit();
     let (mut end, mut size) = (std::ptr::null_mut(), 0);
     // SAFETY: the attributes are read and destroyed only if the first call initialised them.
@@ -23,23 +27,23 @@ fn system_stack_end() -> Option<usize> {
         (libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0).then(|| {
             libc::pthread_attr_getstack(attributes.as_ptr(), &raw mut end, &raw mut size);
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
-            end.addr()
+            end.addr()..end.addr() + size
         })
     }
 }
 
 #[cfg(target_os = "macos")]
-fn system_stack_end() -> Option<usize> {
+fn system_stack() -> Option<Range<usize>> {
     // SAFETY: the thread is this one.
     unsafe {
         let thread = libc::pthread_self();
         let top = libc::pthread_get_stackaddr_np(thread).addr();
-        top.checked_sub(libc::pthread_get_stacksize_np(thread))
+        Some(top.checked_sub(libc::pthread_get_stacksize_np(thread))?..top)
     }
 }
 
 #[cfg(windows)]
-fn system_stack_end() -> Option<usize> {
+fn system_stack() -> Option<Range<usize>> {
     // SAFETY: it writes one word through each pointer, and cannot fail.
     #[link(name = "kernel32")]
     unsafe extern "system" {
@@ -48,11 +52,11 @@ fn system_stack_end() -> Option<usize> {
     let (mut low, mut high) = (0, 0);
     GetCurrentThreadStackLimits(&mut low, &mut high);
     // The guard pages lie inside these limits, as does the room that std keeps to report an overflow.
-    Some(low + (32 << 10))
+    Some(low + (32 << 10)..high)
 }
 
 #[cfg(not(any(target_os = "linux", target_os = "macos", windows)))]
-fn system_stack_end() -> Option<usize> {
+fn system_stack() -> Option<Range<usize>> {
     None
 }
 
@@ -70,6 +74,31 @@ pub(crate) fn are_other_threads_killed() -> bool {
     }
     #[cfg(not(windows))]
     false
+}
+
+/// The system's number for this thread, where `is_held_in_exit` needs one.
+pub(crate) fn thread_number() -> u64 {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call takes no argument and cannot fail.
+    return unsafe { libc::syscall(libc::SYS_gettid) } as u64;
+    #[cfg(not(target_os = "linux"))]
+    0
+}
+
+/// Whether that thread has called `process::exit` after `main` returned. On Linux the standard
+/// library then has it `pause` for ever.
+pub(crate) fn is_held_in_exit(thread: u64) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        let pause = format!("{} ", libc::SYS_pause);
+        #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+        let pause = format!("{} 0x0 0x0 0x0 ", libc::SYS_ppoll);
+        let call = std::fs::read_to_string(format!("/proc/self/task/{thread}/syscall"));
+        call.is_ok_and(|call| call.starts_with(&pause))
+    }
+    #[cfg(not(target_os = "linux"))]
+    (thread, false).1
 }
 
 /// Linux shows 15 bytes of a thread's name. If this thread has the longer `name`, shortens what is

@@ -3,8 +3,9 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::sync::LazyLock;
 
-use super::os;
+use super::{MODELLED, os};
 
 /// No worker's stack is smaller.
 const LEAST_SIZE: usize = 64 << 10;
@@ -15,6 +16,12 @@ const FREE_LEVELS: usize = 4;
 /// A smaller stack has no room for those.
 const ROOMY_SIZE: usize = FREE_LEVELS * LEAST_SIZE;
 
+/// The stack that the standard library gives a new thread.
+static DEFAULT_SIZE: LazyLock<usize> = LazyLock::new(|| {
+    let set = std::env::var("RUST_MIN_STACK").ok();
+    set.and_then(|bytes| bytes.parse().ok()).unwrap_or(2 << 20)
+});
+
 /// How full a worker's stack is.
 pub(crate) struct Stack {
     start: Cell<usize>,
@@ -22,6 +29,8 @@ pub(crate) struct Stack {
     size: Cell<usize>,
     requested: Cell<Option<usize>>,
     levels: Cell<usize>,
+    /// Whether this is a further stack.
+    is_extended: Cell<bool>,
 }
 
 impl Stack {
@@ -32,7 +41,18 @@ impl Stack {
             size: Cell::new(0),
             requested: Cell::new(requested),
             levels: Cell::new(0),
+            is_extended: Cell::new(false),
         }
+    }
+
+    /// Whether this thread has about as much stack left as a new one would have.
+    pub(crate) fn is_like_new() -> bool {
+        let here = os::stack_position();
+        // A coroutine's stack is not the thread's, and its size is unknown.
+        let own = os::stack().filter(|stack| stack.contains(&here));
+        // A sanitizer may move locals off the stack.
+        let own = own.or_else(|| cfg!(millpond_sanitized).then_some(0..0));
+        MODELLED || own.is_some_and(|stack| here - stack.start >= *DEFAULT_SIZE / 8 * 7)
     }
 
     /// Whether nested calls, with `other_levels` that `nest` did not count, have used half of it.
@@ -41,7 +61,7 @@ impl Stack {
         if is_roomy && self.levels.get() + other_levels < FREE_LEVELS {
             return false;
         } else if self.size.get() == 0 {
-            let left = os::stack_end().map(|end| self.start.get().saturating_sub(end));
+            let left = os::stack().map(|all| self.start.get().saturating_sub(all.start));
             (self.size).set(left.or(self.requested.get()).unwrap_or(LEAST_SIZE));
         }
         self.start.get().saturating_sub(os::stack_position()) > self.size.get() / 2
@@ -67,15 +87,21 @@ impl Stack {
         self.levels.set(self.levels.get() - 1);
     }
 
-    /// Calls `run` on a new thread with a fresh stack, and blocks meanwhile. Calls it here if no
-    /// thread can be had. The flag tells `run` whether it has moved.
+    /// For a stack that `is_low`: calls `run` on a new thread, and blocks meanwhile. Calls it here
+    /// if no thread can be had. The flag tells `run` whether it has moved.
     pub(crate) fn extend<T: Send, A: Send>(&self, shared: &T, argument: A, run: fn(&T, A, bool)) {
         struct Lent<'a, T>(&'a T);
         // SAFETY: the value is `Send`, and its owner does not touch it until the thread has ended.
         // `run` captures nothing, so the thread has no other way to the owner's data.
         unsafe impl<T: Send> Send for Lent<'_, T> {}
 
-        let size = EXTENSION_SIZE.max(self.requested.get().unwrap_or(0).saturating_mul(2));
+        // Half of it is used before the next, which leaves each task what the worker's own had.
+        let was_extended = self.is_extended.replace(true);
+        let own = self.size.get().max(self.requested.get().unwrap_or(0));
+        let size = match was_extended {
+            true => self.size.get(),
+            false => EXTENSION_SIZE.max(own.saturating_mul(2)),
+        };
         let outer = (self.start.get(), self.size.replace(size));
         let (lent, mut argument) = ((Lent(self), Lent(shared)), Some(argument));
         let mut builder = std::thread::Builder::new().stack_size(size);
@@ -100,6 +126,7 @@ impl Stack {
         });
         self.start.set(outer.0);
         self.size.set(outer.1);
+        self.is_extended.set(was_extended);
         argument.into_iter().for_each(|it| run(shared, it, false));
     }
 }

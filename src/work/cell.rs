@@ -409,6 +409,7 @@ impl<T> HandleRef<T> {
         // Set under the lock, so a publisher that sees the bit finds the waiter.
         if header.state.fetch_or(WATCHED, Ordering::AcqRel) & DONE != 0 {
             drop(watchers);
+            waiter.discard();
             return false;
         }
         let list = &mut watchers.get_or_insert_default().waiters;
@@ -421,7 +422,7 @@ impl<T> HandleRef<T> {
             }
         };
         drop(watchers);
-        drop(replaced);
+        replaced.into_iter().for_each(Waiter::discard);
         true
     }
 
@@ -477,7 +478,7 @@ impl<T> Drop for HandleRef<T> {
             // SAFETY: `DONE` came first, so the stage is ours.
             unsafe { self.cell.job.clear() };
         } else if before & WATCHED != 0 {
-            header.take_waiters().for_each(drop);
+            header.take_waiters().for_each(Waiter::discard);
         }
     }
 }

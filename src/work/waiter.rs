@@ -5,8 +5,8 @@ use std::task::Waker;
 use super::unwind;
 use crate::sync::thread::{self, Thread};
 
-/// A parked thread or a pending future. A waker is user code, its destructor included: wake and
-/// drop a `Waiter` outside every lock.
+/// A parked thread or a pending future. A waker is user code, its destructor included: wake or
+/// discard a `Waiter` outside every lock.
 pub(crate) enum Waiter {
     Thread(Thread),
     Future(Waker),
@@ -22,6 +22,11 @@ impl Waiter {
             Self::Thread(thread) => thread.unpark(),
             Self::Future(waker) => unwind::ignore(|| waker.wake()),
         }
+    }
+
+    /// Drops it unwoken.
+    pub(crate) fn discard(self) {
+        unwind::ignore(|| drop(self));
     }
 
     /// Whether `newer` makes this waiter needless: it is the same thread, or a later poll of the

@@ -33,7 +33,7 @@ public final class ScheduledRecorder {
     private enum Kind {
         ONCE(""),
         FAST_RATE("/fast"),
-        FAST_DELAY("/fast"),
+        FAST_DELAY("/pause"),
         SLOW_RATE("/slow");
 
         final String suffix;

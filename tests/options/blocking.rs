@@ -130,3 +130,72 @@ fn a_failure_to_start_a_worker_loses_no_task() {
         assert_eq!(settled(&pool).pool_size, 1);
     });
 }
+
+/// A pool of core size 2 whose eight workers have all been blocked at once.
+fn after_blocking(starts: &Counter) -> Pool {
+    let pool = sized(2, 8, 64).on_thread_start(starts.task());
+    let (pool, gate) = (pool.build().unwrap(), Gate::new());
+    (0..8).for_each(|_| block_at(&pool, &gate));
+    gate.await_arrivals(8);
+    gate.open();
+    pool.wait_idle();
+    pool
+}
+
+#[test]
+fn stand_ins_take_no_work_once_the_blocked_workers_are_back() {
+    watched(|| {
+        let (pool, gate) = (after_blocking(&Counter::new()), Gate::new());
+        (0..32).for_each(|_| pool.execute(gate.task()).unwrap());
+        gate.await_arrivals(2);
+        stays(|| gate.arrivals() == 2);
+        gate.open();
+        let overlap = Overlap::default();
+        pool.for_each(0..50, |_| overlap.during(|| std::thread::sleep(BRIEF / 10)));
+        assert!(overlap.peak() <= 2, "{}", overlap.peak());
+    });
+}
+
+#[test]
+fn an_idle_stand_in_stops_while_the_task_that_blocked_goes_on() {
+    watched(|| {
+        let (pool, inside, after) = (pool(1, 2, 8), Gate::new(), Gate::new());
+        pool.execute(with!(inside, after => move || (blocking(|| inside.wait()), after.wait()).1))
+            .unwrap();
+        pool.submit(|| ()).unwrap().join().unwrap();
+        inside.open();
+        after.await_arrivals(1);
+        // One that is already looking for work may still find some.
+        let mut probes = std::iter::repeat_with(|| pool.submit(|| ()).unwrap());
+        eventually(|| !probes.next().unwrap().wait_timeout(10 * BRIEF));
+        after.open();
+    });
+}
+
+#[test]
+fn stand_ins_keep_their_threads_for_the_next_block_and_for_a_full_queue() {
+    watched(|| {
+        let starts = Counter::new();
+        let pool = after_blocking(&starts);
+        for _ in 0..20 {
+            let gate = Gate::new();
+            (0..8).for_each(|_| block_at(&pool, &gate));
+            gate.await_arrivals(8);
+            gate.open();
+            pool.wait_idle();
+        }
+        saturate(&pool).open();
+        assert_eq!((starts.get(), settled(&pool).pool_size), (8, 8));
+    });
+}
+
+#[test]
+fn stand_ins_leave_when_the_pool_shrinks_or_closes() {
+    watched(|| {
+        let pool = after_blocking(&Counter::new());
+        pool.reconfigure(|config| config.max_size = 4).unwrap();
+        eventually(|| pool.stats().pool_size == 4);
+        pool.close();
+        assert_eq!(pool.stats().pool_size, 0);
+    });
+}

@@ -266,3 +266,26 @@ fn close_lets_a_run_that_is_under_way_submit_more() {
         assert_eq!(flushed.get(), 1);
     });
 }
+
+#[test]
+fn repeat_after_counts_its_pause_from_the_end_of_each_run_and_ends_at_close() {
+    watched(|| {
+        let (pool, log) = (pool(2, 2, 4), Log::new());
+        let run = with!(log => move || {
+            let start = std::time::Instant::now();
+            // Longer than the pause, and not a multiple of it.
+            std::thread::sleep(BRIEF * 3 / 2);
+            log.push((start, std::time::Instant::now()));
+        });
+        pool.task().repeat_after(BRIEF, run).unwrap();
+        eventually(|| log.entries().len() >= 5);
+        pool.close();
+        assert!(
+            log.entries()
+                .windows(2)
+                .all(|runs| runs[1].0 >= runs[0].1 + BRIEF)
+        );
+        let zero = pool.task().repeat_after(std::time::Duration::ZERO, || ());
+        assert_eq!(refusal(zero), Some(millpond::RejectReason::ZeroPeriod));
+    });
+}

@@ -2,6 +2,9 @@
 
 mod admission;
 mod api;
+mod callers;
+mod closing;
+mod destructors;
 mod endings;
 mod fork_stress;
 mod forks;

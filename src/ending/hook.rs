@@ -1,0 +1,109 @@
+//! Calling a function when `main` has returned.
+//!
+//! The C library's exit hooks also run after a panic of `main`, in `process::exit`, and in the
+//! child of a `fork`. Where the system lets us tell, those are left out.
+
+#![allow(unsafe_code)]
+
+use std::ffi::c_int;
+use std::process;
+use std::sync::OnceLock;
+
+use crate::sync::os;
+use crate::work::unwind;
+
+/// The status with which Rust's runtime exits after a panic of `main`.
+const PANICKED: c_int = 101;
+
+/// The function, and the process that registered it.
+static HOOK: OnceLock<(fn(), u32)> = OnceLock::new();
+
+/// Only the first call counts.
+pub(super) fn register(hook: fn()) {
+    if HOOK.set((hook, process::id())).is_ok() {
+        register_with_system();
+    }
+}
+
+/// Ends the process from within the hook. The status that a task asked for is not known.
+pub(super) fn exit_with_failure() -> ! {
+    // SAFETY: this is its signature in every C library, and it may be called at any time.
+    unsafe extern "C" {
+        safe fn _exit(status: c_int) -> !;
+    }
+    _exit(1)
+}
+
+fn on_exit(status: c_int) {
+    if let Some((hook, process)) = HOOK.get()
+        && *process == process::id()
+        && status != PANICKED
+        && !os::are_other_threads_killed()
+        && !is_in_process_exit()
+    {
+        unwind::ignore(hook);
+    }
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn register_with_system() {
+    use std::ffi::c_void;
+
+    type Hook = extern "C" fn(*mut c_void, c_int);
+    unsafe extern "C" {
+        static __dso_handle: u8;
+        fn __cxa_atexit(hook: Hook, argument: *mut c_void, library: *const u8) -> c_int;
+    }
+    extern "C" fn hook(_: *mut c_void, status: c_int) {
+        on_exit(status);
+    }
+    // SAFETY: this is what `atexit` calls. glibc gives such a hook the status too, and runs it
+    // before this library is unloaded.
+    unsafe { __cxa_atexit(hook, std::ptr::null_mut(), &raw const __dso_handle) };
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn register_with_system() {
+    // SAFETY: this is its signature in every C library, and any function may be given to it.
+    unsafe extern "C" {
+        safe fn atexit(hook: extern "C" fn()) -> c_int;
+    }
+    extern "C" fn hook() {
+        on_exit(0);
+    }
+    atexit(hook);
+}
+
+/// Looks for that function among this thread's callers.
+#[cfg(all(
+    any(target_os = "linux", target_os = "macos"),
+    not(target_arch = "arm")
+))]
+fn is_in_process_exit() -> bool {
+    use std::ffi::c_void;
+
+    type Visit = extern "C" fn(*mut c_void, &mut bool) -> c_int;
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(visit: Visit, is_found: &mut bool) -> c_int;
+        fn _Unwind_GetRegionStart(frame: *mut c_void) -> usize;
+    }
+    extern "C" fn visit(frame: *mut c_void, is_found: &mut bool) -> c_int {
+        let exit: fn(i32) -> ! = process::exit;
+        // SAFETY: the unwinder has just given us the frame.
+        *is_found |= unsafe { _Unwind_GetRegionStart(frame) } == exit as usize;
+        0
+    }
+    let mut is_found = false;
+    // SAFETY: the standard library links the unwinder, which only passes the reference on.
+    unsafe { _Unwind_Backtrace(visit, &mut is_found) };
+    is_found
+}
+
+/// On Windows it runs no hook while other threads live.
+#[cfg(not(all(
+    any(target_os = "linux", target_os = "macos"),
+    not(target_arch = "arm")
+)))]
+fn is_in_process_exit() -> bool {
+    false
+}
