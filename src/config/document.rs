@@ -12,7 +12,7 @@ use ::config::{FileFormat, Format, Map, Value, ValueKind};
 use super::error::{ConfigError, excerpt};
 use super::key::{Key, POOLS, fold};
 use super::layer::{Layer, Origin};
-use super::value;
+use super::{nesting, value};
 
 const LARGEST_FILE: usize = 1 << 20;
 
@@ -49,11 +49,12 @@ pub(super) struct Document {
 }
 
 impl Document {
-    /// Fails only on bad syntax, which hides the rest. Other faults are added to `errors`.
+    /// Fails only on bad syntax or deep nesting, which hide the rest. Other faults go to `errors`.
     pub(super) fn parse(
         text: &str,
         errors: &mut Vec<ConfigError>,
     ) -> Result<Document, ConfigError> {
+        nesting::check(text)?;
         // The parser is called directly: `config`'s own layering would treat keys as paths, and
         // allocate as many elements as a key such as "a[4000000000]" asks for.
         let table = FileFormat::Toml

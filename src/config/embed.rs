@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use ::config::Value;
-use serde_core::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
+use ::config::{Map, ValueKind};
+use serde_core::de::{
+    Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor,
+};
 
 use super::layer::{Layer, Origin};
 use super::resolve::Resolved;
@@ -28,12 +30,91 @@ impl<'de> Visitor<'de> for ConfigVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Config, A::Error> {
         let mut layer = Layer::default();
-        while let Some((key, value)) = map.next_entry::<String, Value>()? {
-            layer
-                .read(&key, &value.kind, Origin::TopLevel)
-                .map_err(Error::custom)?;
+        while let Some(key) = map.next_key::<String>()? {
+            map.next_value_seed(Field {
+                key,
+                layer: &mut layer,
+            })?;
         }
         let resolved = Resolved::new(&Layer::default(), layer, usable_cpus());
         resolved.into_config().map_err(Error::custom)
+    }
+}
+
+/// Reads one key's value into a layer. It refuses a table or a list without looking inside, since
+/// not every format limits their depth.
+struct Field<'a> {
+    key: String,
+    layer: &'a mut Layer,
+}
+
+impl Field<'_> {
+    fn read<E: Error>(self, value: ValueKind) -> Result<(), E> {
+        let outcome = self.layer.read(&self.key, &value, Origin::TopLevel);
+        outcome.map_err(E::custom)
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Field<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Field<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number, a switch or text")
+    }
+
+    fn visit_bool<E: Error>(self, value: bool) -> Result<(), E> {
+        self.read(ValueKind::Boolean(value))
+    }
+
+    fn visit_i64<E: Error>(self, value: i64) -> Result<(), E> {
+        self.read(ValueKind::I64(value))
+    }
+
+    fn visit_i128<E: Error>(self, value: i128) -> Result<(), E> {
+        self.read(ValueKind::I128(value))
+    }
+
+    fn visit_u64<E: Error>(self, value: u64) -> Result<(), E> {
+        self.read(ValueKind::U64(value))
+    }
+
+    fn visit_u128<E: Error>(self, value: u128) -> Result<(), E> {
+        self.read(ValueKind::U128(value))
+    }
+
+    fn visit_f64<E: Error>(self, value: f64) -> Result<(), E> {
+        self.read(ValueKind::Float(value))
+    }
+
+    fn visit_str<E: Error>(self, value: &str) -> Result<(), E> {
+        self.read(ValueKind::String(value.to_owned()))
+    }
+
+    fn visit_none<E: Error>(self) -> Result<(), E> {
+        self.read(ValueKind::Nil)
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<(), E> {
+        self.read(ValueKind::Nil)
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, _: A) -> Result<(), A::Error> {
+        self.read(ValueKind::Array(Vec::new()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, _: A) -> Result<(), A::Error> {
+        self.read(ValueKind::Table(Map::new()))
     }
 }

@@ -14,6 +14,7 @@ mod file;
 mod hint;
 mod key;
 mod layer;
+mod nesting;
 mod resolve;
 mod rules;
 mod settings;

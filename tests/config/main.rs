@@ -5,6 +5,7 @@ mod any_text;
 mod embedded;
 mod errors;
 mod hints;
+mod nesting;
 mod spellings;
 mod stored;
 
