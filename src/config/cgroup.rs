@@ -6,11 +6,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-/// The quota as it is now, rounded up to whole CPUs, if there is one.
-pub(super) fn cpu_quota() -> Option<usize> {
+/// The quota as it is now, in CPUs, if there is one.
+pub(crate) fn cpu_quota() -> Option<f64> {
+    if crate::sync::MODELLED {
+        return None;
+    }
     // The mount table can be long, and these mounts do not move.
     static MOUNTS: LazyLock<Vec<Mount>> = LazyLock::new(|| mounts(&read("/proc/self/mountinfo")));
     smallest_quota(&MOUNTS, &read("/proc/self/cgroup"))
+}
+
+/// Rounds up, so that none of a quota goes unused.
+pub(super) fn whole_cpus(quota: f64) -> usize {
+    (quota.ceil() as usize).max(1)
 }
 
 /// A mounted hierarchy of groups that can hold CPU quotas.
@@ -41,13 +49,13 @@ fn mounts(mountinfo: &str) -> Vec<Mount> {
 }
 
 /// Every group above the process's own limits it too.
-fn smallest_quota(mounts: &[Mount], memberships: &str) -> Option<usize> {
+fn smallest_quota(mounts: &[Mount], memberships: &str) -> Option<f64> {
     let smallest_in = |mount: &Mount| {
         let group = memberships.lines().find_map(|line| mount.group(line))?;
         let quotas = group.ancestors().filter_map(|group| mount.quota(group));
-        quotas.min()
+        quotas.reduce(f64::min)
     };
-    mounts.iter().filter_map(smallest_in).min()
+    mounts.iter().filter_map(smallest_in).reduce(f64::min)
 }
 
 impl Mount {
@@ -66,7 +74,7 @@ impl Mount {
     }
 
     /// No limit is written as `max` or `-1`, neither of which parses.
-    fn quota(&self, group: &Path) -> Option<usize> {
+    fn quota(&self, group: &Path) -> Option<f64> {
         let file = |name| read(self.folder.join(group).join(name));
         let text = if self.version_2 {
             file("cpu.max")
@@ -77,7 +85,7 @@ impl Mount {
             .split_whitespace()
             .map(|word| word.parse::<usize>().ok());
         let (quota, period) = (numbers.next()??, numbers.next()??);
-        (period > 0).then(|| quota.div_ceil(period).max(1))
+        (period > 0).then(|| quota as f64 / period as f64)
     }
 }
 
@@ -121,7 +129,7 @@ mod tests {
         }
 
         fn quota(&self, memberships: &str) -> Option<usize> {
-            smallest_quota(&self.mounts, memberships)
+            smallest_quota(&self.mounts, memberships).map(super::whole_cpus)
         }
     }
 
@@ -140,6 +148,13 @@ mod tests {
             groups.write("cpu.max", text);
             assert_eq!(groups.quota("0::/\n"), cpus, "{text}");
         }
+    }
+
+    #[test]
+    fn a_quota_keeps_its_fraction() {
+        let groups = Hierarchy::new("/", "cgroup2 cgroup2 rw");
+        groups.write("cpu.max", "10000 100000");
+        assert_eq!(smallest_quota(&groups.mounts, "0::/"), Some(0.1));
     }
 
     #[test]

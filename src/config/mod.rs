@@ -23,6 +23,7 @@ mod tests;
 mod value;
 
 pub(crate) use affinity::Affinity;
+pub(crate) use cgroup::cpu_quota;
 pub(crate) use document::{is_blank, read_text};
 pub(crate) use env::from_env;
 pub use error::ConfigError;

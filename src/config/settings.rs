@@ -4,8 +4,8 @@ use std::fmt;
 use std::thread;
 use std::time::Duration;
 
-use super::affinity::Affinity;
-use super::cgroup;
+use super::affinity;
+use super::cgroup::{self, whole_cpus};
 
 /// The [`Config::queue_capacity`] or [`Config::timer_capacity`] that is never reached.
 pub const UNBOUNDED: usize = usize::MAX;
@@ -159,15 +159,16 @@ pub(crate) fn usable_cpus() -> usize {
     if crate::sync::MODELLED {
         return 2;
     }
-    match Affinity::of_this_thread().count() {
-        Some(cpus) => cgroup::cpu_quota().map_or(cpus, |quota| quota.min(cpus)),
+    match affinity::count() {
+        Some(cpus) => cgroup::cpu_quota().map_or(cpus, |quota| whole_cpus(quota).min(cpus)),
         None => thread::available_parallelism().map_or(1, usize::from),
     }
 }
 
 /// Fills in whichever of the core and maximum sizes was not given.
 pub(crate) fn default_sizes(core: Option<usize>, max: Option<usize>) -> (usize, usize) {
-    sizes_for_cpus(core, max, usable_cpus())
+    // Counting the CPUs reads files, and only a missing core size needs it.
+    sizes_for_cpus(core, max, core.unwrap_or_else(usable_cpus))
 }
 
 pub(super) fn sizes_for_cpus(

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::config::{cpu_quota, usable_cpus};
 use crate::sched::trace::event;
 use crate::sched::{Count, Scheduler, WorkerState, reconfigure};
-use crate::sizing::{Controller, Sample};
+use crate::sizing::{Allowance, Controller, Sample};
 use crate::sync::Time;
 
 const FIRST_INTERVAL: Duration = Duration::from_millis(10);
+/// How often the CPUs and the quota are read again, since either can change.
+const RECOUNT: Duration = Duration::from_secs(1);
 
 /// The pool's running totals at one moment.
 struct Reading {
@@ -33,6 +36,8 @@ impl Reading {
 #[derive(Default)]
 pub(super) struct Sizer {
     controller: Option<Controller>,
+    allowance: Allowance,
+    recount_at: Option<Time>,
     /// The last reading, and when the next is due.
     last: Option<(Reading, Time)>,
 }
@@ -52,10 +57,14 @@ impl Sizer {
         if let Some((_, due)) = self.last.as_ref().filter(|(_, due)| now < *due) {
             return *due;
         }
+        if self.recount_at.is_none_or(|due| now >= due) {
+            self.allowance.set(usable_cpus(), cpu_quota());
+            self.recount_at = Some(now.plus(RECOUNT));
+        }
         let reading = Reading::of(pool);
         let interval = self.last.as_ref().map_or(FIRST_INTERVAL, |(last, _)| {
             let controller = self.controller.get_or_insert_with(Controller::new);
-            let step = controller.step(&sample(pool, last, &reading));
+            let step = controller.step(&sample(pool, last, &reading, &mut self.allowance));
             apply(pool, step.target);
             step.next
         });
@@ -66,7 +75,7 @@ impl Sizer {
 }
 
 /// Workers inside `blocking` are replaced without the controller, so it is not shown them.
-fn sample(pool: &Scheduler, last: &Reading, now: &Reading) -> Sample {
+fn sample(pool: &Scheduler, last: &Reading, now: &Reading, allowance: &mut Allowance) -> Sample {
     let (limits, elapsed) = (pool.limits(), now.at.since(last.at));
     let cpu_time = now.cpu_time.zip(last.cpu_time);
     let busy = pool.registry().lock().count(WorkerState::Busy);
@@ -77,8 +86,8 @@ fn sample(pool: &Scheduler, last: &Reading, now: &Reading) -> Sample {
         workers: (pool.registry().live().saturating_sub(limits.blocked())).min(limits.target()),
         busy: busy.saturating_sub(limits.blocked()).min(limits.target()),
         is_work_waiting: now.refused > last.refused || pool.has_waiting_work(),
-        cpu: cpu_time.map(|(now, last)| now.saturating_sub(last).div_duration_f64(elapsed)),
-        cpus: pool.cpus(),
+        cpu: cpu_time.map(|(now, last)| allowance.spend(now.saturating_sub(last), elapsed)),
+        cpus: allowance.cpus(),
         min: limits.core().max(1),
         max: limits.max_size().max(limits.core()).max(1),
     }

@@ -13,6 +13,7 @@
 //! 5. **Start over when tasks turn to computing.** Hundreds of workers on a few CPUs finish their
 //!    tasks too late to be shed by comparing.
 
+mod allowance;
 #[cfg(test)]
 mod simulation;
 mod stall;
@@ -22,6 +23,7 @@ mod window;
 
 use std::time::Duration;
 
+pub(crate) use allowance::Allowance;
 use stall::Stall;
 use window::{Measurement, Window};
 
@@ -66,7 +68,7 @@ pub(crate) struct Sample {
     pub(crate) workers: usize,
     pub(crate) busy: usize,
     pub(crate) is_work_waiting: bool,
-    /// The CPUs' worth that the workers used, if the system tells.
+    /// The CPUs' worth that the workers used, if the system tells. See [`Allowance::spend`].
     pub(crate) cpu: Option<f64>,
     pub(crate) cpus: usize,
     /// The least size, which is at least 1.
