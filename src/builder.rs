@@ -1,10 +1,11 @@
 //! Building a pool in code.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::config::{Config, ConfigError, Growth, Rejection, default_sizes};
+use crate::config::{Config, ConfigError, Growth, Key, Presets, Rejection, default_sizes};
 use crate::pool::{Pool, RejectionHandler};
 use crate::sched::{Hooks, TaskInfo, WorkerDump, WorkerThread};
 use crate::sync::thread::JoinHandle;
@@ -12,6 +13,8 @@ use crate::task::Overflow;
 
 /// Builds a [`Pool`] from settings and hooks. Start from [`Pool::builder`], or from a [`Config`]
 /// to add hooks to the settings of a file.
+///
+/// Under [`Pool::watch`], what a setter gave holds for as long as the file leaves its key out.
 ///
 /// A hook that panics is counted and given to [`on_panic`](Self::on_panic), and the pool goes on.
 ///
@@ -36,6 +39,8 @@ pub struct Builder {
     /// A size that is not given follows the other.
     core_size: Option<usize>,
     max_size: Option<usize>,
+    /// The keys that a setter gave, unlike those that came with a `Config`.
+    set_in_code: BTreeSet<Key>,
     hooks: Hooks,
     rejection_handler: Option<RejectionHandler>,
 }
@@ -62,85 +67,85 @@ impl Builder {
     /// Sets [`Config::core_size`]. The default is the usable CPUs, or `max_size` if that is lower.
     pub fn core_size(mut self, workers: usize) -> Self {
         self.core_size = Some(workers);
-        self
+        self.note(Key::CoreSize)
     }
 
     /// Sets [`Config::max_size`]. The default is `core_size`, and at least 1.
     pub fn max_size(mut self, workers: usize) -> Self {
         self.max_size = Some(workers);
-        self
+        self.note(Key::MaxSize)
     }
 
     /// Sets [`Config::queue_capacity`].
     pub fn queue_capacity(mut self, tasks: usize) -> Self {
         self.config.queue_capacity = tasks;
-        self
+        self.note(Key::QueueCapacity)
     }
 
     /// Sets [`Config::keep_alive`].
     pub fn keep_alive(mut self, idle_time: Duration) -> Self {
         self.config.keep_alive = idle_time;
-        self
+        self.note(Key::KeepAlive)
     }
 
     /// Sets [`Config::rejection`].
     pub fn rejection(mut self, policy: Rejection) -> Self {
         self.config.rejection = policy;
-        self
+        self.note(Key::Rejection)
     }
 
     /// Sets [`Config::growth`].
     pub fn growth(mut self, growth: Growth) -> Self {
         self.config.growth = growth;
-        self
+        self.note(Key::Growth)
     }
 
     /// Sets [`Config::allow_core_timeout`].
     pub fn allow_core_timeout(mut self, allow: bool) -> Self {
         self.config.allow_core_timeout = allow;
-        self
+        self.note(Key::AllowCoreTimeout)
     }
 
     /// Sets [`Config::prestart`].
     pub fn prestart(mut self, prestart: bool) -> Self {
         self.config.prestart = prestart;
-        self
+        self.note(Key::Prestart)
     }
 
     /// Sets [`Config::name`].
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.config.name = name.into();
-        self
+        self.note(Key::Name)
     }
 
     /// Sets [`Config::stack_size`].
     pub fn stack_size(mut self, bytes: usize) -> Self {
         self.config.stack_size = Some(bytes);
-        self
+        self.note(Key::StackSize)
     }
 
     /// Sets [`Config::queue_timeout`].
     pub fn queue_timeout(mut self, longest_wait: Duration) -> Self {
         self.config.queue_timeout = Some(longest_wait);
-        self
+        self.note(Key::QueueTimeout)
     }
 
     /// Sets [`Config::timing`].
     pub fn timing(mut self, timing: bool) -> Self {
         self.config.timing = timing;
-        self
+        self.note(Key::Timing)
     }
 
     /// Sets [`Config::timer_capacity`].
     pub fn timer_capacity(mut self, tasks: usize) -> Self {
         self.config.timer_capacity = tasks;
-        self
+        self.note(Key::TimerCapacity)
     }
 
     /// Sets [`Config::slow_task`].
     pub fn slow_task(mut self, running_time: Duration) -> Self {
         self.config.slow_task = Some(running_time);
-        self
+        self.note(Key::SlowTask)
     }
 
     /// Replaces the rejection policy: when the pool is full, `handler` runs on the submitter and
@@ -254,7 +259,15 @@ impl Builder {
         let config = self.settings();
         config.validate()?;
         config.report_warnings();
-        Ok(Pool::new(config, self.hooks, self.rejection_handler))
+        let presets = Presets::new(self.set_in_code, config.clone());
+        let pool = Pool::new(config, self.hooks, self.rejection_handler);
+        pool.scheduler().settings().keep_presets(presets);
+        Ok(pool)
+    }
+
+    fn note(mut self, key: Key) -> Self {
+        self.set_in_code.insert(key);
+        self
     }
 
     fn settings(&self) -> Config {

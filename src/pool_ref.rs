@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::config::{Affinity, Config, ConfigError};
+use crate::config::{Affinity, Config, ConfigError, Presets};
 use crate::control::RunState;
 use crate::sched::{Scheduler, reconfigure};
 use crate::stats::Stats;
@@ -23,6 +23,11 @@ impl PoolRef {
 
     pub(crate) fn config(&self) -> Config {
         self.0.config()
+    }
+
+    /// What the setters of the pool's builder gave.
+    pub(crate) fn presets(&self) -> Option<&Presets> {
+        self.0.settings().presets()
     }
 
     /// The CPUs of the thread that built the pool.

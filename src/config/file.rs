@@ -10,6 +10,7 @@ use super::error::{ConfigError, excerpt};
 use super::events::report_file_warning;
 use super::key::Key;
 use super::layer::{Entry, Layer, Origin};
+use super::presets::Presets;
 use super::resolve::{Resolved, Setting};
 use super::rules;
 use super::settings::{Config, usable_cpus};
@@ -86,6 +87,24 @@ impl ConfigFile {
         variables: impl IntoIterator<Item = (OsString, OsString)>,
         cpus: usize,
     ) -> Result<ConfigFile, ConfigError> {
+        ConfigFile::resolve_over(path, text, variables, cpus, &|_| None)
+    }
+
+    /// Loads `text` for running pools. `presets` gives those of a table's pool, or with `None` of
+    /// the pool that follows the top-level keys.
+    pub(crate) fn resolve_over(
+        path: &Path,
+        text: &str,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+        cpus: usize,
+        presets: &dyn Fn(Option<&str>) -> Option<Presets>,
+    ) -> Result<ConfigFile, ConfigError> {
+        let presets = |table: Option<&str>| {
+            presets(table)
+                .as_ref()
+                .map(Layer::of_presets)
+                .unwrap_or_default()
+        };
         let file = path.display();
         let mut errors = Vec::new();
         let document = Document::parse(text, &mut errors).map_err(|error| error.within(&file))?;
@@ -105,7 +124,7 @@ impl ConfigFile {
         let mut warnings = Vec::from_iter(only_named_pools.clone());
 
         let shared = document.top_level.overlaid(overrides.top_level);
-        let top_level = Resolved::new(&Layer::default(), shared.clone(), cpus);
+        let top_level = Resolved::over(presets(None), &Layer::default(), shared.clone(), cpus);
         let inherited_faults = top_level.faults();
         errors.extend(
             inherited_faults
@@ -122,8 +141,9 @@ impl ConfigFile {
         for (name, table) in document.pools {
             let place = format!("{file}: {}", Origin::Table(name.clone()));
             let mut own = table.overlaid(overrides.pools.remove(&name).unwrap_or_default());
-            let misnamed = set_name(&mut own, &name).err();
-            let pool = Resolved::new(&shared, own, cpus);
+            let presets = presets(Some(&name));
+            let misnamed = set_name(&mut own, &name, &presets).err();
+            let pool = Resolved::over(presets, &shared, own, cpus);
             let faults = misnamed.into_iter().chain(pool.faults());
             errors.extend(
                 faults
@@ -190,6 +210,11 @@ impl ConfigFile {
         &self.warnings
     }
 
+    /// The name of each table, with its settings.
+    pub(crate) fn tables(&self) -> impl Iterator<Item = (&String, &Config)> {
+        self.pools.iter().map(|(name, pool)| (name, &pool.config))
+    }
+
     /// The warnings for a program that uses the named pools.
     pub(crate) fn named_pool_warnings(&self) -> Vec<String> {
         let mut warnings = self.warnings.clone();
@@ -205,8 +230,8 @@ impl ConfigFile {
     }
 }
 
-/// Gives a pool its table's name.
-fn set_name(own: &mut Layer, name: &str) -> Result<(), ConfigError> {
+/// Gives a pool its table's name, unless only the code names it.
+fn set_name(own: &mut Layer, name: &str, presets: &Layer) -> Result<(), ConfigError> {
     let misnamed = own
         .get(Key::Name)
         .filter(|entry| matches!(&entry.parsed, Parsed::Name(given) if given != name))
@@ -221,6 +246,9 @@ fn set_name(own: &mut Layer, name: &str) -> Result<(), ConfigError> {
         written: format!("name = \"{}\"", excerpt(name)),
         origin: Origin::Table(name.to_owned()),
     };
-    own.insert(Key::Name, entry);
+    let preset = presets
+        .get(Key::Name)
+        .filter(|_| own.get(Key::Name).is_none());
+    own.insert(Key::Name, preset.cloned().unwrap_or(entry));
     ConfigError::any(misnamed)
 }

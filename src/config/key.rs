@@ -4,7 +4,7 @@ use super::settings::{Config, UNBOUNDED};
 
 /// A field of [`Config`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Key {
+pub(crate) enum Key {
     CoreSize,
     MaxSize,
     QueueCapacity,

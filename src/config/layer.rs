@@ -8,6 +8,7 @@ use ::config::ValueKind;
 use super::error::{ConfigError, excerpt};
 use super::hint;
 use super::key::Key;
+use super::presets::Presets;
 use super::value::{self, Parsed};
 
 /// Where a setting's value came from.
@@ -51,6 +52,18 @@ pub(super) struct Layer {
 }
 
 impl Layer {
+    pub(super) fn of_presets(presets: &Presets) -> Layer {
+        let config = presets.config();
+        let entry = |key: Key| Entry {
+            parsed: Parsed::of(key, config),
+            written: format!("{} = {} (set in code)", key.name(), key.show(config)),
+            origin: Origin::Default,
+        };
+        Layer {
+            entries: presets.keys().map(|key| (key, entry(key))).collect(),
+        }
+    }
+
     /// Parses and adds a key that may be spelled in any of its ways, or be no key at all.
     pub(super) fn read(
         &mut self,
@@ -89,6 +102,10 @@ impl Layer {
 
     pub(super) fn insert(&mut self, key: Key, entry: Entry) {
         self.entries.insert(key, entry);
+    }
+
+    pub(super) fn remove(&mut self, key: Key) -> Option<Entry> {
+        self.entries.remove(&key)
     }
 
     /// Lays `later` over this layer.

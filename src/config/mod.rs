@@ -15,6 +15,7 @@ mod hint;
 mod key;
 mod layer;
 mod nesting;
+mod presets;
 mod resolve;
 mod rules;
 mod settings;
@@ -30,7 +31,9 @@ pub use error::ConfigError;
 #[cfg(feature = "tracing")]
 pub(crate) use events::report_file_warning;
 pub use file::ConfigFile;
+pub(crate) use key::Key;
 pub use layer::Origin;
+pub(crate) use presets::Presets;
 pub use resolve::Setting;
 pub use settings::{Config, Growth, Rejection, UNBOUNDED};
 

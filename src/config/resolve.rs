@@ -34,11 +34,23 @@ pub(super) struct Resolved {
 impl Resolved {
     /// Resolves a pool's `own` keys over those it inherits.
     pub(super) fn new(inherited: &Layer, own: Layer, cpus: usize) -> Resolved {
-        let owns = (
-            own.get(Key::CoreSize).is_some(),
-            own.get(Key::MaxSize).is_some(),
-        );
-        let layer = inherited.clone().overlaid(own);
+        Resolved::over(Layer::default(), inherited, own, cpus)
+    }
+
+    /// As [`new`](Self::new), with `presets` for the keys that both leave out.
+    pub(super) fn over(presets: Layer, inherited: &Layer, own: Layer, cpus: usize) -> Resolved {
+        let sizes_in = |layer: &Layer| {
+            (
+                layer.get(Key::CoreSize).is_some(),
+                layer.get(Key::MaxSize).is_some(),
+            )
+        };
+        // Of two sizes from different layers, the earlier yields.
+        let owns = match sizes_in(&own) {
+            (false, false) => sizes_in(inherited),
+            owns => owns,
+        };
+        let layer = presets.overlaid(inherited.clone()).overlaid(own);
         let (core, max) = (size(&layer, Key::CoreSize), size(&layer, Key::MaxSize));
         let workers = |size: Option<Size>| size.map(|size| size.workers(cpus));
         let (core_size, max_size) = sizes_for_cpus(workers(core), workers(max), cpus);
@@ -79,15 +91,24 @@ impl Resolved {
 
     /// What is wrong, leaving out whatever involves a value that was already refused.
     pub(super) fn faults(&self) -> Vec<ConfigError> {
+        let error = |fault| ConfigError::new(self.describe(&fault));
+        self.findings().map(error).collect()
+    }
+
+    /// The keys of the first of [`faults`](Self::faults), and its message.
+    pub(super) fn first_fault(&self) -> Option<(Vec<Key>, String)> {
+        let fault = self.findings().next()?;
+        Some((fault.keys().to_vec(), self.describe(&fault)))
+    }
+
+    fn findings(&self) -> impl Iterator<Item = Finding> {
         let mut faults = rules::faults(&self.config);
         if self.shares_conflict && self.config.core_size <= self.config.max_size {
             faults.insert(0, Finding::max_below_core());
         }
         faults
-            .iter()
+            .into_iter()
             .filter(|fault| !fault.keys().iter().any(|key| self.layer.is_invalid(*key)))
-            .map(|fault| ConfigError::new(self.describe(fault)))
-            .collect()
     }
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = String> {

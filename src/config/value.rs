@@ -6,7 +6,7 @@ use ::config::ValueKind;
 
 use super::error::excerpt;
 use super::key::{Key, fold};
-use super::settings::{Growth, MAX_COUNT, Rejection, UNBOUNDED};
+use super::settings::{Config, Growth, MAX_COUNT, Rejection, UNBOUNDED};
 
 /// A number of workers, as written.
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +43,28 @@ pub(super) enum Parsed {
     SlowTask(Option<Duration>),
     /// A value that was refused. It stays, so that what it would override is not blamed too.
     Invalid,
+}
+
+impl Parsed {
+    /// The value that `key` has in `config`.
+    pub(super) fn of(key: Key, config: &Config) -> Parsed {
+        match key {
+            Key::CoreSize => Parsed::CoreSize(Size::Count(config.core_size)),
+            Key::MaxSize => Parsed::MaxSize(Size::Count(config.max_size)),
+            Key::QueueCapacity => Parsed::QueueCapacity(config.queue_capacity),
+            Key::KeepAlive => Parsed::KeepAlive(config.keep_alive),
+            Key::Rejection => Parsed::Rejection(config.rejection),
+            Key::Growth => Parsed::Growth(config.growth),
+            Key::AllowCoreTimeout => Parsed::AllowCoreTimeout(config.allow_core_timeout),
+            Key::Prestart => Parsed::Prestart(config.prestart),
+            Key::Name => Parsed::Name(config.name.clone()),
+            Key::StackSize => Parsed::StackSize(config.stack_size),
+            Key::QueueTimeout => Parsed::QueueTimeout(config.queue_timeout),
+            Key::Timing => Parsed::Timing(config.timing),
+            Key::TimerCapacity => Parsed::TimerCapacity(config.timer_capacity),
+            Key::SlowTask => Parsed::SlowTask(config.slow_task),
+        }
+    }
 }
 
 pub(super) fn parse(key: Key, value: &ValueKind) -> Result<Parsed, String> {

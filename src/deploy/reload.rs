@@ -1,6 +1,7 @@
 //! Applying a file's text to running pools.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::path::Path;
 
 use super::pool_set::WeakPoolSet;
@@ -45,6 +46,19 @@ impl Followers {
         }
     }
 
+    pub(super) fn affinity(&self) -> Affinity {
+        self.affinity
+    }
+
+    /// What `text` comes to for these pools, each over what its builder's setters gave.
+    pub(super) fn load(&self, path: &Path, text: &str) -> Result<ConfigFile, ConfigError> {
+        let cpus = self.affinity.apply(usable_cpus);
+        ConfigFile::resolve_over(path, text, env::vars_os(), cpus, &|table| {
+            let pool = table.map_or(self.top_level.as_ref(), |table| self.named.get(table));
+            pool?.presets().cloned()
+        })
+    }
+
     /// Gives every pool its settings from `text`, or changes none. Returns the warnings.
     pub(super) fn reload(&mut self, path: &Path, text: &str) -> Result<Vec<String>, ConfigError> {
         // An empty file is valid, but is far more often a failed write than a wish for defaults.
@@ -53,7 +67,7 @@ impl Followers {
             return Err(ConfigError::new(mend).within(path.display()));
         }
         // Loading validates every pool, so nothing below can fail halfway.
-        let file = ConfigFile::from_text(path, text, self.affinity.apply(usable_cpus))?;
+        let file = self.load(path, text)?;
         let added = self.add_pools(&file)?;
         let mut warnings = match &self.top_level {
             Some(pool) => {
@@ -93,15 +107,12 @@ impl Followers {
             return Ok(Vec::new());
         };
         let mut added = BTreeMap::new();
-        for settings in file
-            .pools()
-            .filter(|settings| !existing.contains_key(&settings.name))
+        for (table, settings) in file
+            .tables()
+            .filter(|(table, _)| !existing.contains_key(*table))
         {
             let builder = Builder::from(settings.clone());
-            added.insert(
-                settings.name.clone(),
-                self.affinity.apply(|| builder.build())?,
-            );
+            added.insert(table.clone(), self.affinity.apply(|| builder.build())?);
         }
         let names = added.keys().cloned().collect();
         set.add(added);

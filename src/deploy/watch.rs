@@ -23,8 +23,8 @@ impl Pool {
     /// dropped.
     ///
     /// The pool follows the table `[pools.<its name>]` if the file has one now, and otherwise the
-    /// top-level keys. A reload equals a fresh load: it replaces every setting, those made in code
-    /// included.
+    /// top-level keys. A key that the file leaves out returns to what a setter of the
+    /// [`Builder`](crate::Builder) gave it, and otherwise to its default.
     ///
     /// ```
     /// let pool = millpond::Pool::from_file("pool.toml")?;
@@ -51,8 +51,11 @@ impl Pools {
     /// Applies the file to these pools now, and again after each edit until the [`Watcher`] is
     /// dropped.
     ///
-    /// A new table starts a pool, which [`get`](Self::get) then finds. It has none of the hooks
-    /// given to [`build`](Self::build). A pool whose table is removed keeps running with its last
+    /// A key that the file leaves out returns to what a setter gave it in [`build`](Self::build),
+    /// and otherwise to its default.
+    ///
+    /// A new table starts a pool, which [`get`](Self::get) then finds. It has none of the hooks or
+    /// settings given in `build`. A pool whose table is removed keeps running with its last
     /// settings, with a warning.
     ///
     /// # Errors
@@ -95,8 +98,12 @@ impl Watcher {
             .map_err(|cause| ConfigError::unreadable(&cause).within(path.display()))?;
         let writer = WriterWatch::new(&path);
         let text = read_regular_file(&path)?;
+        let followers = choose(&ConfigFile::from_text(&path, &text, usable_cpus())?);
+        // A file that is valid alone may not be so with what the code set.
+        followers.load(&path, &text)?;
+        let affinity = followers.affinity();
         let mut poller = Poller {
-            followers: choose(&ConfigFile::from_text(&path, &text, usable_cpus())?),
+            followers,
             path: path.clone(),
             status: Arc::default(),
             applied: None,
@@ -107,9 +114,9 @@ impl Watcher {
 
         let status = Arc::clone(&poller.status);
         let (stop, stopped) = mpsc::channel();
-        let thread = thread::Builder::new()
-            .name("millpond-watch".into())
-            .spawn(move || poller.run(text, &stopped))
+        let builder = thread::Builder::new().name("millpond-watch".into());
+        let thread = affinity
+            .apply(|| builder.spawn(move || poller.run(text, &stopped)))
             .map_err(|cause| {
                 ConfigError::new(format!("cannot start a thread to watch it: {cause}"))
                     .within(path.display())
