@@ -10,15 +10,26 @@ use crate::sched::{Hooks, Scheduler, Worker};
 
 static GLOBAL: OnceLock<Pool> = OnceLock::new();
 
-/// Invalid variables leave it with the defaults: there is no caller to return an error to.
-fn from_environment() -> Pool {
-    let config = config::from_env().unwrap_or_default();
-    config.report_warnings();
-    Pool::new(config, Hooks::default(), None)
+/// There is no caller to return an error to, so an invalid variable is left out.
+#[cold]
+fn start() -> &'static Pool {
+    let mut to_report = None;
+    let pool = GLOBAL.get_or_init(|| {
+        let (config, _) = to_report.insert(config::from_env());
+        Pool::new(config.clone(), Hooks::default(), None)
+    });
+    // Only now, since a subscriber may itself use the global pool.
+    if let Some((config, warnings)) = to_report {
+        for warning in &warnings {
+            config::report_env_warning(warning);
+        }
+        config.report_warnings();
+    }
+    pool
 }
 
 pub(crate) fn with_current_pool<R>(run: impl FnOnce(&Arc<Scheduler>) -> R) -> R {
-    let global = || GLOBAL.get_or_init(from_environment).scheduler();
+    let global = || GLOBAL.get().unwrap_or_else(start).scheduler();
     Worker::with_current_pool(|pool| run(pool.unwrap_or_else(|| global())))
 }
 
@@ -39,6 +50,20 @@ impl fmt::Display for GlobalPoolError {
 impl Error for GlobalPoolError {}
 
 impl Pool {
+    /// A message about each `MILLPOND_<KEY>` variable that the default global pool ignores: one that
+    /// is invalid, conflicts with another or names no setting. The other variables still apply.
+    ///
+    /// It reads the environment as it is now, and starts no pool.
+    ///
+    /// ```
+    /// for warning in millpond::Pool::env_warnings() {
+    ///     eprintln!("warning: {warning}");
+    /// }
+    /// ```
+    pub fn env_warnings() -> Vec<String> {
+        config::from_env().1
+    }
+
     /// Makes this the pool that [`join`](crate::join), [`for_each`](crate::for_each) and the other
     /// free functions use outside any pool. It then stays open until it is shut down by hand. Like
     /// any pool in a `static`, it is not waited for at exit, so [`close`](Self::close) it if you

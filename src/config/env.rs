@@ -14,12 +14,37 @@ use super::settings::{Config, usable_cpus};
 
 const PREFIX: &str = "MILLPOND_";
 
-/// The defaults with `MILLPOND_<KEY>` laid over them.
-pub(crate) fn from_env() -> Result<Config, ConfigError> {
+/// The defaults with each valid `MILLPOND_<KEY>` laid over them, and a message about each other.
+pub(crate) fn from_env() -> (Config, Vec<String>) {
     let mut errors = Vec::new();
-    let overrides = Overrides::read(std::env::vars_os(), &[], &mut errors);
-    ConfigError::any(errors)?;
-    Resolved::new(&Layer::default(), overrides.top_level, usable_cpus()).into_config()
+    let usable = std::env::vars_os().filter(|variable| {
+        let before = errors.len();
+        // Tried alone, so that a bad value cannot shadow another spelling of its key.
+        let is_for_named_pool = variable.0.to_string_lossy().contains("__");
+        Overrides::read([variable.clone()], &[], &mut errors);
+        errors.len() == before && !is_for_named_pool
+    });
+    let overrides = Overrides::read(Vec::from_iter(usable), &[], &mut errors);
+    let mut warnings = overrides.warnings;
+    warnings.extend(
+        errors
+            .iter()
+            .map(|error| format!("{error} (it is ignored)")),
+    );
+
+    let (mut layer, cpus) = (overrides.top_level, usable_cpus());
+    loop {
+        let resolved = Resolved::new(&Layer::default(), layer.clone(), cpus);
+        // The defaults are valid, so each fault has a variable to drop.
+        let dropped = resolved.first_fault().and_then(|(keys, fault)| {
+            let entry = keys.iter().rev().find_map(|key| layer.remove(*key))?;
+            Some(format!("{fault} ({} is ignored)", entry.origin))
+        });
+        match dropped {
+            Some(warning) => warnings.push(warning),
+            None => return (resolved.config, warnings),
+        }
+    }
 }
 
 /// What the environment sets, for every pool and for named ones.

@@ -13,6 +13,11 @@ pub(crate) fn report_file_warning(path: &Path, warning: &str) {
     tracing::warn!(target: "millpond", path = %path.display(), %warning, "doubtful setting");
 }
 
+pub(crate) fn report_env_warning(warning: &str) {
+    #[cfg(feature = "tracing")]
+    tracing::warn!(target: "millpond", %warning, "doubtful setting");
+}
+
 impl Config {
     /// Emits the warnings about these settings, for a pool that is about to use them.
     pub(crate) fn report_warnings(&self) {

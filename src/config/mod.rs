@@ -28,6 +28,7 @@ pub(crate) use cgroup::cpu_quota;
 pub(crate) use document::{is_blank, read_text};
 pub(crate) use env::from_env;
 pub use error::ConfigError;
+pub(crate) use events::report_env_warning;
 #[cfg(feature = "tracing")]
 pub(crate) use events::report_file_warning;
 pub use file::ConfigFile;
