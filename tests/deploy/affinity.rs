@@ -84,3 +84,42 @@ fn a_watch_from_a_pinned_thread_does_not_shrink_a_share() {
     assert_eq!(added.config().max_size, 2 * cpus);
     assert_eq!(cpus_of_a_worker(added), allowed_cpus());
 }
+
+/// Runs `taskset` on this process's main thread, or with `-a` on all its threads.
+fn taskset(options: &str, cpus: &str) {
+    let mut command = std::process::Command::new("taskset");
+    command.args([options, cpus, &std::process::id().to_string()]);
+    assert!(command.output().unwrap().status.success());
+}
+
+#[test]
+fn workers_and_reloads_follow_a_move_of_the_process() {
+    if !crate::is_alone("workers_and_reloads_follow_a_move_of_the_process", &[]) {
+        return;
+    }
+    let all = allowed_cpus();
+    let last = all.rsplit([',', '-']).next().unwrap();
+    let file = Deployed::new("max_size = '300%'");
+    let [unmoved, narrowed] = [(); 2].map(|()| Pool::from_file(&file.path).unwrap());
+    let (report, reloads) = mpsc::channel();
+    let watcher = narrowed.watch(&file.path).unwrap();
+    let _watcher = watcher.on_reload(move |outcome| report.send(outcome.is_ok()).unwrap());
+
+    taskset("-pc", last);
+    assert_eq!(
+        cpus_of_a_worker(&unmoved),
+        all,
+        "only the main thread moved"
+    );
+
+    taskset("-apc", last);
+    assert_eq!(cpus_of_a_worker(&narrowed), last);
+    file.write("max_size = '500%'");
+    assert!(reloads.recv_timeout(PATIENCE).unwrap());
+    assert_eq!(narrowed.config().max_size, 5);
+
+    let [widened, for_pinned] = [(); 2].map(|()| Pool::builder().build().unwrap());
+    taskset("-apc", &all);
+    assert_eq!(cpus_of_a_worker(&widened), all);
+    assert_eq!(pinned(|| cpus_of_a_worker(&for_pinned)), all);
+}

@@ -38,3 +38,38 @@ fn only_a_file_and_the_global_pool_read_variables() {
     let _watcher = pool.watch(&file.path).unwrap();
     assert_eq!(pool.config().name, "outside");
 }
+
+#[test]
+fn the_global_pool_ignores_only_the_faulty_variables() {
+    let variables = [
+        ("MILLPOND_NAME", "valid"),
+        ("MILLPOND_KEEP_ALIVE", "60"),
+        ("MILLPOND_MAX_POOL_SIZE", "many"),
+        ("MILLPOND_MAX_SIZE", "1"),
+        ("MILLPOND_CORE_SIZE", "8"),
+        ("MILLPOND_TIMNG", "on"),
+        ("MILLPOND_IO__MAX_SIZE", "4"),
+    ];
+    if !crate::is_alone(
+        "the_global_pool_ignores_only_the_faulty_variables",
+        &variables,
+    ) {
+        return;
+    }
+    let worker = || thread::current().name().unwrap().to_owned();
+    assert_eq!(
+        millpond::join(worker, worker),
+        ("valid-1".into(), "valid-1".into())
+    );
+    let expected = [
+        "did you mean MILLPOND_TIMING?",
+        "MILLPOND_KEEP_ALIVE: keep_alive = \"60\": a duration needs a unit",
+        "MILLPOND_MAX_POOL_SIZE: ",
+        "(MILLPOND_CORE_SIZE is ignored)",
+    ];
+    let warnings = Pool::env_warnings();
+    assert_eq!(warnings.len(), expected.len(), "{warnings:?}");
+    for (warning, part) in warnings.iter().zip(expected) {
+        assert!(warning.contains(part), "{warning}");
+    }
+}

@@ -8,9 +8,11 @@ mod events;
 #[cfg(feature = "prometheus")]
 mod metrics;
 mod pools;
+mod presets;
 mod reload;
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -51,4 +53,26 @@ fn occupy(pool: &Pool) -> mpsc::Sender<()> {
     .unwrap();
     started.recv_timeout(PATIENCE).unwrap();
     release
+}
+
+/// Whether this process runs only the calling test. If not, runs the test in one that does, with
+/// `variables`, and checks that it passes.
+fn is_alone(test: &str, variables: &[(&str, &str)]) -> bool {
+    if std::env::var_os("TEST_RUNS_ALONE").is_some() {
+        // Ends a test that hangs, for which the parent would wait.
+        std::thread::spawn(|| {
+            std::thread::sleep(2 * PATIENCE);
+            std::process::abort();
+        });
+        return true;
+    }
+    let child = Command::new(std::env::current_exe().unwrap())
+        .arg(test)
+        .env("TEST_RUNS_ALONE", "1")
+        .envs(variables.iter().copied())
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&child.stdout);
+    assert!(report.contains("ok. 1 passed"), "{report}");
+    false
 }
