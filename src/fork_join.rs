@@ -78,7 +78,7 @@ impl Pool {
 /// borrow. One must not wait for the other, since they may run one after the other.
 ///
 /// It uses the current worker's pool. Elsewhere it uses a global pool, which starts on first use
-/// and takes its settings from `MILLPOND_` variables, or the defaults if those are invalid.
+/// and takes its settings from the valid `MILLPOND_` variables; see [`Pool::env_warnings`].
 /// [`Pool::set_global`] chooses another.
 ///
 /// # Panics
