@@ -62,6 +62,24 @@ fn every_form_of_work_runs_on_a_worker_or_off_it_under_either_kind_of_subscriber
 }
 
 #[test]
+fn scoped_subscribers_may_come_and_go_on_other_threads_meanwhile() {
+    alone(|global| {
+        let (pool, scoped) = (pool(2, 2, 4), Spy::default().dispatch());
+        thread::scope(|threads| {
+            let user = threads.spawn(|| {
+                for _ in 0..500 {
+                    let work = with!(pool => move || use_every_form(&pool));
+                    in_two_spans(|| in_callback(global, work));
+                }
+            });
+            while !user.is_finished() {
+                with_default(&scoped, thread::yield_now);
+            }
+        });
+    });
+}
+
+#[test]
 fn the_caller_runs_a_task() {
     alone(|global| {
         let pool = sized(1, 1, 1).rejection(Rejection::CallerRuns);

@@ -52,7 +52,7 @@ fn a_task_that_is_cancelled_evicted_handed_back_or_expired() {
 fn a_series_and_a_map() {
     closes_both_spans(
         |pool| pool.task().every(BRIEF, || ()).unwrap(),
-        |_, series, _| _ = series.cancel(),
+        |_, series, _| series.cancel(),
     );
     closes_both_spans(
         |pool| pool.map(0..4, |n| n),

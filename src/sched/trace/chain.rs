@@ -10,7 +10,6 @@ use std::sync::{Arc, Weak};
 
 use tracing::Span;
 
-use super::origin::SCOPED;
 use super::subscriber;
 
 /// Work with more ended ancestors than this runs in no span.
@@ -24,8 +23,6 @@ thread_local! {
 /// A span that was handed over with some work.
 pub(super) struct Link {
     pub(super) span: Span,
-    /// Where it was handed over, or [`SCOPED`].
-    pub(super) frame: usize,
     /// How many of the work's ancestors added a span.
     depth: usize,
     /// How much of the chain is running. The first link has none, which saves most tasks the cost.
@@ -34,7 +31,7 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) fn new(span: Span, frame: usize) -> Arc<Self> {
+    pub(super) fn new(span: Span) -> Arc<Self> {
         let submitter = replace_current(None);
         replace_current(submitter.clone());
         let submitter = submitter.as_ref();
@@ -43,7 +40,6 @@ impl Link {
             running: submitter.map(|it| it.running.clone().unwrap_or_default()),
             submitter: submitter.map_or_else(Weak::new, Arc::downgrade),
             span,
-            frame,
         })
     }
 
@@ -59,7 +55,7 @@ impl Link {
 impl Drop for Link {
     fn drop(&mut self) {
         let span = std::mem::replace(&mut self.span, Span::none());
-        subscriber::close(span, self.frame != SCOPED);
+        subscriber::close(span);
     }
 }
 
