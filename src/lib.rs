@@ -54,6 +54,7 @@ mod fork_join;
 mod global;
 mod handle;
 mod invoke;
+mod key;
 mod loops;
 #[cfg(doctest)]
 mod manual;

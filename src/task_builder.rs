@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::hash::{BuildHasher, Hash, RandomState};
-use std::sync::LazyLock;
+use std::hash::Hash;
 use std::time::{Duration, Instant};
 
 use crate::handle::TaskHandle;
@@ -74,15 +73,15 @@ impl<'a> TaskBuilder<'a> {
     /// Tasks with equal keys run one at a time, in the order accepted, and each sees the writes of
     /// the one before. One that waits for its turn has a place in the queue, and no worker.
     ///
-    /// Keys are compared by a 64-bit hash, so use one type for them: `7u32` and `7u64` differ.
+    /// Keys are compared by a 64-bit hash, in which equal integers are one key whatever their
+    /// types, also inside tuples and structs. An array, slice or `Vec` of integers is hashed without
+    /// signs, so keep to one element type if an element may have its top bit set.
     ///
     /// Nothing runs such a task out of turn. If the pool is full, `CallerRuns` waits as `Block`
     /// does, a worker of this pool queues the task past the bound, and a
     /// [`rejection_handler`](crate::Builder::rejection_handler) is not asked: the task is refused.
     pub fn key(mut self, key: impl Hash) -> Self {
-        // Seeded at random, so that nobody can choose keys that collide.
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        self.options.key = Some(HASHER.hash_one(key));
+        self.options.key = Some(crate::key::hash(key));
         self
     }
 

@@ -44,6 +44,26 @@ fn each_task_sees_the_writes_of_the_one_before() {
 }
 
 #[test]
+fn equal_integers_are_one_key_whatever_their_types() {
+    watched(|| {
+        let (pool, gate, log) = (pool(2, 2, 8), Gate::new(), Log::new());
+        pool.task()
+            .key(("id", -1_i32))
+            .execute(gate.task())
+            .unwrap();
+        gate.await_arrivals(1);
+        let same = pool.task().key(("id", -1_i64));
+        same.execute(log.task("same")).unwrap();
+        let other = pool.task().key(("id", u32::MAX));
+        other.submit(log.task("other")).unwrap().join().unwrap();
+        assert_eq!(log.entries(), ["other"]);
+        gate.open();
+        pool.wait_idle();
+        assert_eq!(log.entries(), ["other", "same"]);
+    });
+}
+
+#[test]
 fn submitters_that_share_a_key_never_overlap() {
     watched(|| {
         let pool = sized(4, 4, 4).rejection(Rejection::Block).build().unwrap();
