@@ -1,6 +1,6 @@
 //! Telling the pool that a worker is about to wait.
 
-use crate::sched::Worker;
+use millpond_core::worker::Worker;
 
 /// Calls `f`, which may block, and lets the pool use another worker meanwhile.
 ///

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 use std::{fmt, io};
 
+use millpond_core::registry::{Hooks, TaskInfo, WorkerDump, WorkerThread};
+use millpond_core::sync::thread::JoinHandle;
+
 use crate::config::{Config, ConfigError, Growth, Key, Presets, Rejection, default_sizes};
 use crate::pool::{Pool, RejectionHandler};
-use crate::sched::{Hooks, TaskInfo, WorkerDump, WorkerThread};
-use crate::sync::thread::JoinHandle;
 use crate::task::Overflow;
 
 /// Builds a [`Pool`] from settings and hooks. Start from [`Pool::builder`], or from a [`Config`]
@@ -260,9 +261,11 @@ impl Builder {
         config.validate()?;
         config.report_warnings();
         let presets = Presets::new(self.set_in_code, config.clone());
-        let pool = Pool::new(config, self.hooks, self.rejection_handler);
-        pool.scheduler().settings().keep_presets(presets);
-        Ok(pool)
+        Ok(Pool::new(
+            (config, Some(presets)),
+            self.hooks,
+            self.rejection_handler,
+        ))
     }
 
     fn note(mut self, key: Key) -> Self {

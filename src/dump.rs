@@ -1,11 +1,10 @@
 //! What each of a pool's workers is doing.
 
 use std::fmt;
-use std::time::Duration;
 
-use crate::control::RunState;
+use millpond_core::registry::{RunState, WorkerDump};
+
 use crate::pool::Pool;
-use crate::sched::WorkerDump;
 
 /// How many workers `Display` lists, so that it fits on a screen.
 const MOST_LINES: usize = 40;
@@ -82,20 +81,5 @@ impl fmt::Display for Dump {
             write!(f, "\n  and {} more, {} busy", rest.len(), count_busy(rest))?;
         }
         Ok(())
-    }
-}
-
-/// One line, in which control characters are escaped.
-impl fmt::Display for WorkerDump {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let state = if self.busy { "busy" } else { "idle" };
-        write!(f, "{}: {state}", self.thread.escape_debug())?;
-        if let Some(time) = self.running_for {
-            let rounded = Duration::new(time.as_secs(), time.subsec_millis() * 1_000_000);
-            write!(f, " for {}", humantime::format_duration(rounded))?;
-        }
-        self.task
-            .iter()
-            .try_for_each(|name| write!(f, " in {name:?}"))
     }
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use millpond_core::worker::{Worker, join};
+
 use crate::global::with_current_pool;
 use crate::pool::Pool;
-use crate::sched::{Worker, fork};
 use crate::scope::Scope;
 
 impl Pool {
@@ -22,7 +23,7 @@ impl Pool {
         F: FnOnce() -> R + Send,
         R: Send,
     {
-        fork::install(self.scheduler(), f)
+        join::install(self.scheduler(), f)
     }
 
     /// Runs `a` and `b` on this pool, in parallel if a worker is to be had. See [`join`].
@@ -40,9 +41,9 @@ impl Pool {
     {
         Worker::with_current_at_home(|worker| match worker {
             Some(worker) if Arc::ptr_eq(worker.pool(), self.scheduler()) => {
-                fork::join_on(worker, a, b)
+                join::join_on(worker, a, b)
             }
-            _ => fork::join(self.scheduler(), a, b),
+            _ => join::join(self.scheduler(), a, b),
         })
     }
 
@@ -125,10 +126,10 @@ where
         a: impl FnOnce() -> RA + Send,
         b: impl FnOnce() -> RB + Send,
     ) -> (RA, RB) {
-        with_current_pool(|pool| fork::join(pool, a, b))
+        with_current_pool(|pool| join::join(pool, a, b))
     }
     Worker::with_current_at_home(|worker| match worker {
-        Some(worker) => fork::join_on(worker, a, b),
+        Some(worker) => join::join_on(worker, a, b),
         None => from_outside(a, b),
     })
 }

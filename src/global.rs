@@ -4,9 +4,13 @@ use std::error::Error;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use millpond_core::registry::Hooks;
+use millpond_core::scheduler::Scheduler;
+use millpond_core::worker::Worker;
+
 use crate::config;
+use crate::extension::Extension;
 use crate::pool::Pool;
-use crate::sched::{Hooks, Scheduler, Worker};
 
 static GLOBAL: OnceLock<Pool> = OnceLock::new();
 
@@ -16,7 +20,7 @@ fn start() -> &'static Pool {
     let mut to_report = None;
     let pool = GLOBAL.get_or_init(|| {
         let (config, _) = to_report.insert(config::from_env());
-        Pool::new(config.clone(), Hooks::default(), None)
+        Pool::new((config.clone(), None), Hooks::default(), None)
     });
     // Only now, since a subscriber may itself use the global pool.
     if let Some((config, warnings)) = to_report {
@@ -80,7 +84,7 @@ impl Pool {
     /// If a global pool has been set, or a free function has started the default one.
     pub fn set_global(&self) -> Result<(), GlobalPoolError> {
         GLOBAL.set(self.clone()).map_err(|_| GlobalPoolError)?;
-        self.scheduler().release_exit();
+        Extension::of(self.scheduler()).release_exit();
         Ok(())
     }
 }

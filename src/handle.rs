@@ -6,10 +6,11 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::sched::{PoolId, Scheduler, Worker, options, tasks, wait};
-use crate::sync::{Deadline, Spin};
-use crate::task::end_returned;
-use crate::work::{Frame, HandleRef, Source, TaskError, Waiter};
+use millpond_core::scheduler::Scheduler;
+use millpond_core::submit::{end_returned, tasks, with_options};
+use millpond_core::sync::{Deadline, Spin, Waiter};
+use millpond_core::task::{Frame, HandleRef, PoolId, Source, TaskError};
+use millpond_core::worker::{Worker, wait};
 
 /// The result of a submitted task, to [`join`](Self::join) or to `.await` on any executor.
 ///
@@ -68,7 +69,7 @@ impl<T> TaskHandle<T> {
                 return;
             };
             if let Some(record) = self.cell.record() {
-                options::run_when_ready(worker, &self.cell, record);
+                with_options::run_when_ready(worker, &self.cell, record);
             } else if let Some((task, source)) = self.cell.claim_to_run() {
                 tasks::run_early(worker, task, source);
             }

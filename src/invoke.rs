@@ -5,16 +5,18 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::control::RunState;
+use millpond_core::admission::RejectReason;
+use millpond_core::registry::{RunState, UserCode};
+use millpond_core::scheduler::growth;
+use millpond_core::submit::{Refusal, Turn, admit};
+use millpond_core::sync::thread::Thread;
+use millpond_core::sync::{AtomicBool, AtomicUsize, Deadline, Ordering, Waiter, thread, unwind};
+use millpond_core::task::{Cancellation, Frame, Priority, TaskError};
+use millpond_core::worker::{Worker, join, wait};
+
 use crate::handle::TaskHandle;
 use crate::pool::Pool;
-use crate::reject_reason::RejectReason;
-use crate::sched::room::Turn;
-use crate::sched::{Refusal, UserCode, Worker, admit, fork, growth, wait};
-use crate::sync::thread::{self, Thread};
-use crate::sync::{AtomicBool, AtomicUsize, Deadline, Ordering};
 use crate::task::Rejected;
-use crate::work::{Cancellation, Frame, Priority, TaskError, Waiter, unwind};
 
 const NO_WINNER: usize = usize::MAX;
 /// How long a caller in a hurry leaves its tasks to busy workers, which may be nearly done.
@@ -175,7 +177,7 @@ impl Call {
         if self.is_over() {
             return unwanted(task);
         }
-        let result = Frame::root(Some(self), task);
+        let result = Frame::root(Some(&CallIsOver(self.clone())), task);
         match !self.is_over() && self.accept_result(index) {
             true => Some(result),
             false => unwanted(result),
@@ -195,13 +197,17 @@ impl Call {
 }
 
 fn unwanted<T>(value: impl Sized) -> Option<T> {
-    unwind::catch(|| drop(value)).unwrap_or_else(fork::absorb_panic);
+    unwind::catch(|| drop(value)).unwrap_or_else(join::absorb_panic);
     None
 }
 
-impl Cancellation for Arc<Call> {
+/// Tells a call's tasks that it is over.
+#[derive(Clone)]
+struct CallIsOver(Arc<Call>);
+
+impl Cancellation for CallIsOver {
     fn is_cancelled(&self) -> bool {
-        self.is_over()
+        self.0.is_over()
     }
 
     fn share(&self) -> Arc<dyn Cancellation> {

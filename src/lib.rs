@@ -37,7 +37,7 @@
 //! - `cli`: the `millpond` command checks a file, and tries it under load.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
-#![warn(unreachable_pub, clippy::missing_errors_doc)]
+#![warn(missing_docs, unreachable_pub, clippy::missing_errors_doc)]
 #![cfg_attr(
     not(millpond_models),
     warn(missing_debug_implementations, unnameable_types)
@@ -46,10 +46,10 @@
 mod blocking;
 mod builder;
 mod config;
-mod control;
 mod deploy;
 mod dump;
 mod ending;
+mod extension;
 mod fork_join;
 mod global;
 mod handle;
@@ -63,35 +63,27 @@ mod map;
 mod misuse;
 #[cfg(millpond_models)]
 mod models;
-mod monitor;
 mod overflow;
 mod periodic;
 mod pool;
 mod pool_ref;
 #[cfg(feature = "rayon")]
 mod rayon_bridge;
-mod reject_reason;
-mod sched;
 mod scope;
-mod side_queues;
-mod sizing;
 mod spawn_buffer;
 mod split;
 mod stats;
 mod submission;
 mod submit;
-mod sync;
 mod task;
 mod task_builder;
 mod task_set;
-mod work;
 
 pub use crate::blocking::blocking;
 pub use crate::builder::Builder;
 pub use crate::config::{
     Config, ConfigError, ConfigFile, Growth, Origin, Rejection, Setting, UNBOUNDED,
 };
-pub use crate::control::RunState;
 #[cfg(feature = "prometheus")]
 pub use crate::deploy::PoolCollector;
 pub use crate::deploy::{Pools, Watcher};
@@ -105,12 +97,38 @@ pub use crate::loops::{fold, for_each, map_vec, try_for_each};
 pub use crate::map::{Map, MapUnordered};
 pub use crate::periodic::Periodic;
 pub use crate::pool::Pool;
-pub use crate::reject_reason::RejectReason;
-pub use crate::sched::{TaskInfo, WorkerDump, WorkerThread};
 pub use crate::scope::Scope;
 pub use crate::split::{Chunks, ChunksMut, Split, VecPart, chunks, chunks_mut};
 pub use crate::stats::{Histogram, Rejections, Stats, Timing};
 pub use crate::task::{Overflow, Rejected, Task};
 pub use crate::task_builder::TaskBuilder;
 pub use crate::task_set::TaskSet;
-pub use crate::work::{Panic, Priority, TaskError};
+///
+/// Unlike `Rejected`, it does not name the closure's type, so it can go in a
+/// signature or in an application's own error:
+///
+/// ```
+/// use millpond::{Pool, RejectReason, TaskHandle};
+///
+/// fn square(pool: &Pool, n: u64) -> Result<TaskHandle<u64>, RejectReason> {
+///     Ok(pool.submit(move || n * n)?)
+/// }
+/// assert_eq!(square(&Pool::builder().build()?, 7)?.join()?, 49);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub use millpond_core::admission::RejectReason;
+pub use millpond_core::registry::RunState;
+pub use millpond_core::registry::{TaskInfo, WorkerDump, WorkerThread};
+///
+/// ```
+/// use millpond::{Pool, TaskError};
+///
+/// let pool = Pool::builder().build()?;
+/// let Err(TaskError::Panicked(panic)) = pool.submit(|| panic!("bad record"))?.join() else {
+///     unreachable!()
+/// };
+/// assert_eq!(panic.message(), Some("bad record"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub use millpond_core::task::Panic;
+pub use millpond_core::task::{Priority, TaskError};

@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use millpond_core::admission::RejectReason;
+use millpond_core::registry::Count;
+use millpond_core::scheduler::Scheduler;
+use millpond_core::submit::tasks;
+use millpond_core::task::{Claimed, Context, Entry, TaskError};
+use millpond_core::worker::{Worker, run};
+
 use crate::pool::Pool;
-use crate::reject_reason::RejectReason;
-use crate::sched::{Context, Count, Scheduler, Worker, run, tasks};
 use crate::task::{Overflow, Task};
-use crate::work::{Claimed, Entry, TaskError};
 
 /// How many refused tasks may be running, one inside another, on one thread.
 const MOST_NESTED: u32 = 32;

@@ -8,14 +8,16 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::control::RunState;
+use millpond_core::admission::RejectReason;
+use millpond_core::registry::RunState;
+use millpond_core::scheduler::Scheduler;
+use millpond_core::submit::{tasks, with_options};
+use millpond_core::sync::{Mutex, Time, nanos, unwind};
+use millpond_core::task::{Options, QueueRef};
+use millpond_core::trace::Origin;
+
 use crate::handle::TaskHandle;
-use crate::reject_reason::RejectReason;
-use crate::sched::trace::Origin;
-use crate::sched::{Scheduler, options, tasks};
-use crate::sync::{Mutex, Time, nanos};
 use crate::task::Rejected;
-use crate::work::{Options, QueueRef, unwind};
 
 /// A periodic task, from [`TaskBuilder::every`](crate::TaskBuilder::every) or
 /// [`repeat_after`](crate::TaskBuilder::repeat_after).
@@ -86,7 +88,7 @@ struct TimerPlace(Arc<Scheduler>);
 
 impl Drop for TimerPlace {
     fn drop(&mut self) {
-        options::remove_series(&self.0);
+        with_options::remove_series(&self.0);
     }
 }
 
@@ -113,7 +115,7 @@ pub(crate) fn start<F: FnMut() + Send + 'static>(
     };
     if repeat.is_zero() {
         return Err(refuse(RejectReason::ZeroPeriod, f));
-    } else if let Err(reason) = options::add_series(pool) {
+    } else if let Err(reason) = with_options::add_series(pool) {
         return Err(refuse(reason, f));
     }
     options.is_periodic = true;
@@ -137,7 +139,7 @@ impl<F: FnMut() + Send + 'static> Series<F> {
     fn schedule(self: Box<Self>, now: Time) -> Result<(), (RejectReason, Box<Self>)> {
         let (pool, control, due) = (self.place.0.clone(), self.control.clone(), self.due);
         let mut series = Some(self);
-        let scheduled = options::delay(&pool, (now, due), true, &mut || {
+        let scheduled = with_options::delay(&pool, (now, due), true, &mut || {
             let series = series.take().expect("a task is built once");
             let (options, run) = (series.options.clone(), Run(Some(series)));
             let (task, cell) = QueueRef::with_options(move || run.call(), options);

@@ -5,14 +5,17 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::config::{Config, ConfigError};
-use crate::control::RunState;
+use millpond_core::registry::{Hooks, RunState};
+use millpond_core::scheduler::{Scheduler, Threads, growth, shutdown};
+use millpond_core::sync::Deadline;
+use millpond_core::task::Context;
+use millpond_core::worker::Worker;
+
+use crate::config::{Config, ConfigError, Presets};
 use crate::ending::{self, Handle, Unfinished};
-use crate::monitor;
+use crate::extension::Extension;
 use crate::pool_ref::PoolRef;
-use crate::sched::{Context, Hooks, Scheduler, Threads, Worker, growth, reconfigure, shutdown};
 use crate::stats::Stats;
-use crate::sync::Deadline;
 use crate::task::Task;
 
 pub(crate) use crate::ending::RejectionHandler;
@@ -53,16 +56,19 @@ impl RefUnwindSafe for Pool {}
 impl Pool {
     /// `config` must be valid.
     pub(crate) fn new(
-        config: Config,
+        (config, presets): (Config, Option<Presets>),
         hooks: Hooks,
         rejection_handler: Option<RejectionHandler>,
     ) -> Self {
         let threads = Threads {
             worker: Worker::main,
-            monitor: monitor::main,
+            monitor: millpond_core::monitor::main,
         };
-        let build = |hooks| Scheduler::new(config, hooks, threads);
-        let pool = Self(Handle::original(hooks, rejection_handler, build));
+        let build = |handler| {
+            let extension = Box::new(Extension::new(presets, handler));
+            Scheduler::new(config.into_settings(), hooks, threads, extension)
+        };
+        let pool = Self(Handle::original(rejection_handler, build));
         growth::prestart_if_configured(pool.scheduler());
         pool
     }
@@ -132,7 +138,7 @@ impl Pool {
     /// Refuses new tasks from now on. Those already accepted still run, delayed ones at their
     /// time. Periodic tasks end. Does not wait.
     pub fn shutdown(&self) {
-        self.scheduler().release_exit();
+        Extension::of(self.scheduler()).release_exit();
         shutdown::shutdown(self.scheduler());
     }
 
@@ -143,7 +149,7 @@ impl Pool {
     /// Running tasks go on, and see [`is_cancelled`](crate::is_cancelled) turn true. Dropping a
     /// returned [`Task`] cancels it.
     pub fn shutdown_now(&self) -> Vec<Task> {
-        self.scheduler().release_exit();
+        Extension::of(self.scheduler()).release_exit();
         let entries = shutdown::shutdown_now(self.scheduler());
         entries
             .into_iter()
@@ -197,7 +203,7 @@ impl Pool {
 
     /// A copy of the settings in force.
     pub fn config(&self) -> Config {
-        self.scheduler().config()
+        Config::of(self.scheduler().settings())
     }
 
     /// Changes any settings of the running pool, all at once.
@@ -227,7 +233,7 @@ impl Pool {
     /// # Ok::<(), millpond::ConfigError>(())
     /// ```
     pub fn reconfigure(&self, edit: impl FnOnce(&mut Config)) -> Result<(), ConfigError> {
-        reconfigure::reconfigure(self.scheduler(), edit)?;
+        self.downgrade().reconfigure(edit)?;
         self.config().report_warnings();
         Ok(())
     }

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use millpond_core::registry::RunState;
+use millpond_core::scheduler::{Scheduler, reconfigure};
+
 use crate::config::{Affinity, Config, ConfigError, Presets};
-use crate::control::RunState;
-use crate::sched::{Scheduler, reconfigure};
+use crate::extension::Extension;
 use crate::stats::Stats;
 
 /// Watches and retunes a pool without keeping it open.
@@ -22,12 +24,12 @@ impl PoolRef {
     }
 
     pub(crate) fn config(&self) -> Config {
-        self.0.config()
+        Config::of(self.0.settings())
     }
 
     /// What the setters of the pool's builder gave.
     pub(crate) fn presets(&self) -> Option<&Presets> {
-        self.0.settings().presets()
+        Extension::of(&self.0).presets()
     }
 
     /// The CPUs of the thread that built the pool.
@@ -40,7 +42,11 @@ impl PoolRef {
     }
 
     pub(crate) fn reconfigure(&self, edit: impl FnOnce(&mut Config)) -> Result<(), ConfigError> {
-        reconfigure::reconfigure(&self.0, edit)
+        reconfigure::reconfigure(&self.0, |settings| {
+            let mut config = Config::of(settings);
+            edit(&mut config);
+            config.validate().map(|()| config.into_settings())
+        })
     }
 }
 

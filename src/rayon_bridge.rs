@@ -9,13 +9,15 @@ use std::sync::Arc;
 
 use rayon_core::{ThreadBuilder, ThreadPoolBuilder};
 
-use crate::control::WaitList;
+use millpond_core::forks::Fork;
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::unwind::Payload;
+use millpond_core::sync::{Deadline, Mutex, WaitList};
+use millpond_core::task::{Context, Publisher};
+use millpond_core::trace::in_current_span;
+use millpond_core::worker::{Worker, lend};
+
 use crate::pool::Pool;
-use crate::sched::trace::in_current_span;
-use crate::sched::{Context, Scheduler, Worker, lend};
-use crate::sync::{Deadline, Mutex};
-use crate::work::unwind::Payload;
-use crate::work::{Fork, Publisher};
 
 /// Keeps one call from starting threads without end on an eager pool with a huge `max_size`.
 const USUAL_MOST_SEATS: usize = 256;
@@ -125,7 +127,7 @@ fn lead<R: Send>(pool: &Arc<Scheduler>, f: impl FnOnce() -> R + Send) -> Result<
 }
 
 fn most_seats(pool: &Scheduler) -> usize {
-    let config = pool.config();
+    let config = pool.settings();
     let mut most = config.max_size;
     if most > USUAL_MOST_SEATS {
         most = most.min(USUAL_MOST_SEATS.max(config.core_size).max(pool.cpus()));

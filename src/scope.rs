@@ -8,12 +8,15 @@ use std::panic::resume_unwind;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use crate::sched::trace::in_current_span;
-use crate::sched::{Scheduler, Worker, fork, wait};
+use millpond_core::forks::{Fork, ForkCache, Latch};
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::unwind::Payload;
+use millpond_core::sync::{CachePadded, Mutex, unwind};
+use millpond_core::task::{Frame, InlineFn};
+use millpond_core::trace::in_current_span;
+use millpond_core::worker::{Worker, join, wait};
+
 use crate::spawn_buffer::{self, SpawnBuffer};
-use crate::sync::{CachePadded, Mutex};
-use crate::work::unwind::{self, Payload};
-use crate::work::{Fork, ForkCache, Frame, InlineFn, Latch};
 
 /// Spawns forks that may borrow whatever outlives `'scope`. See [`Pool::scope`](crate::Pool::scope).
 ///
@@ -111,7 +114,7 @@ impl<'scope> Scope<'scope> {
         F: FnOnce(&Self) + Send + 'scope,
     {
         in_current_span!(f(scope: &Self) => {
-            match fork::has_few(&self.pool, spawn_buffer::BATCH, || self.buffer.count_direct()) {
+            match join::has_few(&self.pool, spawn_buffer::BATCH, || self.buffer.count_direct()) {
                 true => self.spawn_directly(f),
                 false => self.spawn_buffered(f),
             }
@@ -123,13 +126,13 @@ impl<'scope> Scope<'scope> {
     pub(crate) fn spawn_findable(&self, f: impl FnOnce(&Self) + Send + 'scope) {
         in_current_span!(f(scope: &Self) => {
             let make = |cache: Option<&ForkCache>| self.fork(cache, f);
-            fork::spawn_labelled(&self.pool, self.latch.get(), Frame::label, make);
+            join::spawn_labelled(&self.pool, self.latch.get(), Frame::label, make);
         });
     }
 
     #[inline(always)]
     fn spawn_directly(&self, f: impl FnOnce(&Self) + Send + 'scope) {
-        fork::spawn(&self.pool, self.latch.get(), |cache| self.fork(cache, f));
+        join::spawn(&self.pool, self.latch.get(), |cache| self.fork(cache, f));
     }
 
     #[inline(never)]
@@ -150,7 +153,7 @@ impl<'scope> Scope<'scope> {
         let latch = self.latch.get();
         for f in batch {
             // SAFETY: as in `fork`.
-            fork::spawn(&self.pool, latch, |cache| unsafe {
+            join::spawn(&self.pool, latch, |cache| unsafe {
                 Fork::of_stored(latch, cache, f)
             });
         }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use crate::sched::{BUCKETS, Count, Durations, Scheduler, WorkerState};
-use crate::sync::Time;
+use millpond_core::registry::{BUCKETS, Count, Durations, WorkerState};
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::Time;
 
 /// A pool's sizes and counters, from [`Pool::stats`](crate::Pool::stats).
 ///

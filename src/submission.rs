@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
+use millpond_core::admission::RejectReason;
+use millpond_core::submit::{NoVictim, Refusal, Turn, tasks, with_options};
+use millpond_core::sync::{Deadline, Time, thread};
+use millpond_core::task::{Context, Entry, Options, Priority, QueueRef};
+use millpond_core::trace::Origin;
+use millpond_core::worker::Worker;
+
 use crate::config::Rejection;
 use crate::handle::TaskHandle;
 use crate::overflow;
 use crate::pool::Pool;
-use crate::reject_reason::RejectReason;
-use crate::sched::room::Turn;
-use crate::sched::tasks::NoVictim;
-use crate::sched::trace::Origin;
-use crate::sched::{Context, Refusal, Worker, options, tasks};
-use crate::sync::{Deadline, Time, thread};
 use crate::task::Rejected;
-use crate::work::{Entry, Options, Priority, QueueRef};
 
 /// The task's handle, unless it is not wanted.
 type Outcome<F, T> = Result<Option<TaskHandle<T>>, Rejected<F>>;
@@ -72,12 +72,12 @@ where
         if let Some(delay) = self.delay {
             let now = Time::now();
             let admitted =
-                options::delay(pool, (now, now.plus(delay)), false, &mut || self.build());
+                with_options::delay(pool, (now, now.plus(delay)), false, &mut || self.build());
             return admitted.map_err(Refusal::Other);
         } else if self.has_deadline {
             pool.start_monitor().map_err(Refusal::Other)?;
         }
-        options::admit(pool, (self.priority, self.key), is_past_bound, &mut || {
+        with_options::admit(pool, (self.priority, self.key), is_past_bound, &mut || {
             self.build()
         })
     }
@@ -132,7 +132,6 @@ where
             return Some(is_taken.then_some(()).ok_or(RejectReason::Full));
         }
         Some(match policy {
-            Rejection::Abort => Err(RejectReason::Full),
             Rejection::Block => self.block(),
             Rejection::CallerRuns if has_key => self.block(),
             Rejection::CallerRuns if !overflow::may_nest() => self.queue_past_bound(),
@@ -151,6 +150,7 @@ where
                     Err(NoVictim::JustNow) => return None,
                 }
             }
+            _ => Err(RejectReason::Full),
         })
     }
 
@@ -164,8 +164,10 @@ where
         let pool = self.pool.scheduler();
         match self.queue_past_bound() {
             Err(RejectReason::ShutDown) => {
-                options::admit_after_shutdown(pool, (self.priority, self.key), &mut || self.build())
-                    .inspect(|()| tasks::count_rejection(pool, RejectReason::Full))
+                with_options::admit_after_shutdown(pool, (self.priority, self.key), &mut || {
+                    self.build()
+                })
+                .inspect(|()| tasks::count_rejection(pool, RejectReason::Full))
             }
             decision => decision,
         }
@@ -176,7 +178,7 @@ where
         let pool = self.pool.scheduler();
         Worker::with_current_of(pool, |worker| match worker {
             Some(worker) if self.key.is_none() && overflow::may_nest() => {
-                Context::in_overflow(|| options::run_instead(worker, &mut || self.build()))
+                Context::in_overflow(|| with_options::run_instead(worker, &mut || self.build()))
             }
             _ if Context::get().is_inside(pool.id()) => self.queue_past_bound(),
             _ => {

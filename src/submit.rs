@@ -3,18 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use millpond_core::admission::RejectReason;
+use millpond_core::scheduler::Scheduler;
+use millpond_core::submit::{Admitted, NoVictim, Refusal, Turn, admit, tasks};
+use millpond_core::sync::{Deadline, Time, thread};
+use millpond_core::task::{Context, Entry, Priority, QueueRef};
+use millpond_core::trace::in_current_span;
+use millpond_core::worker::Worker;
+
 use crate::config::Rejection;
 use crate::handle::TaskHandle;
 use crate::overflow::{self, may_nest};
 use crate::pool::Pool;
-use crate::reject_reason::RejectReason;
-use crate::sched::room::Turn;
-use crate::sched::tasks::NoVictim;
-use crate::sched::trace::in_current_span;
-use crate::sched::{Admitted, Context, Refusal, Scheduler, Worker, admit, tasks};
-use crate::sync::{Deadline, Time, thread};
 use crate::task::Rejected;
-use crate::work::{Entry, Priority, QueueRef};
 
 /// Turns a closure into a queue entry, and into what its submitter is given.
 trait Wrap<F, R>: Fn(F, &Arc<Scheduler>) -> (Entry, R) + Copy {}
@@ -297,7 +298,6 @@ impl Pool {
                 return self.ask_handler(f, wrap);
             }
             match policy {
-                Rejection::Abort => return self.act_on(Err(RejectReason::Full), f, wrap),
                 Rejection::Block => return self.block(f, wrap),
                 Rejection::CallerRuns if !may_nest() => {
                     return self.queue_past_bound(f, wrap);
@@ -327,6 +327,7 @@ impl Pool {
                         Err(NoVictim::JustNow) => f = take(),
                     }
                 }
+                _ => return self.act_on(Err(RejectReason::Full), f, wrap),
             }
             thread::yield_now();
             refusal = match admit::admit(pool) {

@@ -4,9 +4,11 @@ use std::error::Error;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use crate::reject_reason::RejectReason;
-use crate::sched::{PoolId, Scheduler, run};
-use crate::work::{Claimed, Entry, Frame, TaskError};
+use millpond_core::admission::RejectReason;
+use millpond_core::scheduler::Scheduler;
+use millpond_core::submit::end_returned;
+use millpond_core::task::{Entry, Frame, PoolId, TaskError};
+use millpond_core::worker::run;
 
 /// A task that has not started, from [`Pool::shutdown_now`](crate::Pool::shutdown_now) or
 /// [`Overflow::take`].
@@ -59,15 +61,6 @@ impl Drop for Task {
         if let Some(task) = self.entry.claim_to_drop() {
             end_returned(task, self.pool, TaskError::Cancelled);
         }
-    }
-}
-
-/// Drops a task that is outside the accounts of `pool`, which may be gone.
-pub(crate) fn end_returned(task: Claimed<'_>, pool: PoolId, why: TaskError) {
-    match Scheduler::find(pool) {
-        // The destructors of its captures may fork, as the task might have.
-        Some(pool) => pool.run_returned(|| task.discard(why, pool.user_code())),
-        None => task.discard(why, &()),
     }
 }
 

@@ -5,13 +5,14 @@ use std::fmt;
 use std::hash::Hash;
 use std::time::{Duration, Instant};
 
+use millpond_core::sync::{Deadline, Time};
+use millpond_core::task::{Options, Priority};
+
 use crate::handle::TaskHandle;
 use crate::periodic::{self, Periodic, Repeat};
 use crate::pool::Pool;
 use crate::submission::Submission;
-use crate::sync::{Deadline, Time};
 use crate::task::Rejected;
-use crate::work::{Options, Priority};
 
 /// One task's options, from [`Pool::task`]. They all combine.
 ///

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::{fmt, mem};
 
+use millpond_core::sync::{AtomicBool, CachePadded, Mutex, Ordering, Spin, Waiter, thread};
+use millpond_core::task::TaskError;
+use millpond_core::worker::{Worker, wait};
+
 use crate::handle::TaskHandle;
 use crate::pool::Pool;
-use crate::sched::{Worker, wait};
-use crate::sync::{AtomicBool, CachePadded, Mutex, Ordering, Spin, thread};
 use crate::task::Rejected;
-use crate::work::{TaskError, Waiter};
 
 /// The members whose closures have returned or been dropped, in that order. A member's outcome
 /// shows a moment later, after the pool's hooks.

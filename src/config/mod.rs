@@ -3,8 +3,6 @@
 //! Each source becomes a `Layer` of parsed keys. Layers are stacked, later over earlier, and
 //! resolved into a [`Config`]. Nothing here knows about a running pool.
 
-mod affinity;
-mod cgroup;
 mod document;
 mod embed;
 mod env;
@@ -23,8 +21,6 @@ mod settings;
 mod tests;
 mod value;
 
-pub(crate) use affinity::Affinity;
-pub(crate) use cgroup::cpu_quota;
 pub(crate) use document::{is_blank, read_text};
 pub(crate) use env::from_env;
 pub use error::ConfigError;
@@ -34,8 +30,9 @@ pub(crate) use events::report_file_warning;
 pub use file::ConfigFile;
 pub(crate) use key::Key;
 pub use layer::Origin;
+pub(crate) use millpond_core::os::Affinity;
 pub(crate) use presets::Presets;
 pub use resolve::Setting;
 pub use settings::{Config, Growth, Rejection, UNBOUNDED};
 
-pub(crate) use settings::{MAX_COUNT, default_sizes, usable_cpus};
+pub(crate) use settings::{default_sizes, usable_cpus};

@@ -1,20 +1,11 @@
 //! The settings themselves, and their defaults.
 
-use std::fmt;
-use std::thread;
 use std::time::Duration;
 
-use super::affinity;
-use super::cgroup::{self, whole_cpus};
-
-/// The [`Config::queue_capacity`] or [`Config::timer_capacity`] that is never reached.
-pub const UNBOUNDED: usize = usize::MAX;
-
-/// The largest size or bounded capacity: the worker count has 29 bits.
-pub(crate) const MAX_COUNT: usize = (1 << 29) - 1;
-
-/// On a smaller stack the pool's own frames can overflow, which aborts the process.
-pub(super) const MIN_STACK_SIZE: usize = 64 * 1024;
+pub(crate) use millpond_core::os::usable_cpus;
+use millpond_core::settings::Settings;
+pub use millpond_core::settings::{Growth, Rejection, UNBOUNDED};
+pub(crate) use millpond_core::settings::{MAX_COUNT, MIN_STACK_SIZE};
 
 /// The settings of one pool. Each field is also a key of `pool.toml`.
 ///
@@ -65,9 +56,47 @@ pub struct Config {
 }
 
 impl Config {
-    /// The stack size to start a worker with.
-    pub(crate) fn worker_stack_size(&self) -> Option<usize> {
-        self.stack_size.map(|bytes| bytes.max(MIN_STACK_SIZE))
+    pub(crate) fn of(settings: Settings) -> Config {
+        Config {
+            core_size: settings.core_size,
+            max_size: settings.max_size,
+            queue_capacity: settings.queue_capacity,
+            keep_alive: settings.keep_alive,
+            rejection: settings.rejection,
+            growth: settings.growth,
+            allow_core_timeout: settings.allow_core_timeout,
+            prestart: settings.prestart,
+            name: settings.name,
+            stack_size: settings.stack_size,
+            queue_timeout: settings.queue_timeout,
+            timing: settings.timing,
+            timer_capacity: settings.timer_capacity,
+            slow_task: settings.slow_task,
+        }
+    }
+
+    pub(crate) fn into_settings(self) -> Settings {
+        Settings {
+            core_size: self.core_size,
+            max_size: self.max_size,
+            queue_capacity: self.queue_capacity,
+            keep_alive: self.keep_alive,
+            rejection: self.rejection,
+            growth: self.growth,
+            allow_core_timeout: self.allow_core_timeout,
+            prestart: self.prestart,
+            name: self.name,
+            stack_size: self.stack_size,
+            queue_timeout: self.queue_timeout,
+            timing: self.timing,
+            timer_capacity: self.timer_capacity,
+            slow_task: self.slow_task,
+        }
+    }
+
+    /// The stack size that a worker gets.
+    pub(super) fn worker_stack_size(&self) -> Option<usize> {
+        self.clone().into_settings().worker_stack_size()
     }
 
     /// The defaults of everything but the sizes.
@@ -95,73 +124,6 @@ impl Default for Config {
     fn default() -> Config {
         let (core_size, max_size) = default_sizes(None, None);
         Config::with_sizes(core_size, max_size)
-    }
-}
-
-/// What happens to a task when every worker is busy and the queue is full.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Rejection {
-    /// Return an error that hands the closure back.
-    #[default]
-    Abort,
-    /// Run the task on the submitting thread.
-    CallerRuns,
-    /// Drop the task.
-    Discard,
-    /// Drop the oldest queued task and queue this one.
-    DiscardOldest,
-    /// Wait for room.
-    Block,
-}
-
-/// Writes the policy as `pool.toml` spells it, such as `caller-runs`.
-impl fmt::Display for Rejection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Rejection::Abort => "abort",
-            Rejection::CallerRuns => "caller-runs",
-            Rejection::Discard => "discard",
-            Rejection::DiscardOldest => "discard-oldest",
-            Rejection::Block => "block",
-        })
-    }
-}
-
-/// When a pool starts another worker.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Growth {
-    /// Grow to `core_size`, then fill the queue, and only then grow to `max_size`, as Java does.
-    #[default]
-    QueueFirst,
-    /// Use an idle worker, else grow to `max_size`, and only then queue.
-    Eager,
-    /// Find the size between `core_size` and `max_size` by measuring: add workers while that
-    /// finishes more work a second, and shed those that add nothing. A full queue alone does not
-    /// grow the pool.
-    Adaptive,
-}
-
-/// Writes the order as `pool.toml` spells it, such as `queue-first`.
-impl fmt::Display for Growth {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Growth::QueueFirst => "queue-first",
-            Growth::Eager => "eager",
-            Growth::Adaptive => "adaptive",
-        })
-    }
-}
-
-/// The CPUs this thread may use now, given its affinity and its container's quota.
-pub(crate) fn usable_cpus() -> usize {
-    if crate::sync::MODELLED {
-        return 2;
-    }
-    match affinity::count() {
-        Some(cpus) => cgroup::cpu_quota().map_or(cpus, |quota| whole_cpus(quota).min(cpus)),
-        None => thread::available_parallelism().map_or(1, usize::from),
     }
 }
 

@@ -5,10 +5,11 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{iter, mem};
 
+use millpond_core::scheduler::shutdown;
+use millpond_core::sync::Deadline;
+
 use crate::pool::Pool;
 use crate::pool_ref::PoolRef;
-use crate::sched::shutdown;
-use crate::sync::Deadline;
 
 /// Owns the pools, and drops them in order of name on the thread that drops it.
 pub(super) struct PoolSet {

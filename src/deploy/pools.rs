@@ -5,14 +5,15 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use millpond_core::scheduler::shutdown;
+use millpond_core::sync::Deadline;
+
 use super::pool_set::SharedPoolSet;
 use super::reload::Followers;
 use crate::builder::Builder;
 use crate::config::{Affinity, Config, ConfigError, ConfigFile};
 use crate::ending::{self, Unfinished};
 use crate::pool::Pool;
-use crate::sched::shutdown;
-use crate::sync::Deadline;
 
 impl Pool {
     /// Builds the pool that the top-level keys of a `pool.toml` describe, with `MILLPOND_<KEY>`

@@ -10,13 +10,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::{fmt, fs};
 
+use millpond_core::sync::unwind;
+
 use super::pools::Pools;
 use super::reload::Followers;
 use super::settle::{POLL_INTERVAL, Reading, Settler};
 use super::writer::WriterWatch;
 use crate::config::{ConfigError, ConfigFile, read_text, usable_cpus};
 use crate::pool::Pool;
-use crate::work::unwind;
 
 impl Pool {
     /// Applies the file to this pool now, and again after each edit until the [`Watcher`] is

@@ -3,9 +3,12 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use millpond_core::scheduler::{Scheduler, shutdown};
+use millpond_core::sync::{Deadline, MODELLED, Time};
+use millpond_core::task::Context;
+
 use super::hook;
-use crate::sched::{Context, Scheduler, shutdown};
-use crate::sync::{Deadline, MODELLED, Time};
+use crate::extension::Extension;
 
 /// Delayed tasks that are due this soon after the return still run.
 const HORIZON: Duration = Duration::from_secs(5);
@@ -19,7 +22,7 @@ fn pools() -> MutexGuard<'static, Vec<Weak<Scheduler>>> {
 }
 
 pub(super) fn wait_for(pool: &Arc<Scheduler>) {
-    if MODELLED || !pool.holds_exit() {
+    if MODELLED || !Extension::of(pool).holds_exit() {
         return;
     }
     hook::register(finish_all);
@@ -48,7 +51,11 @@ fn finish_all() {
 fn finish_listed(horizon: Time) -> bool {
     let listed = std::mem::take(&mut *pools());
     let alive: Vec<_> = listed.iter().filter_map(Weak::upgrade).collect();
-    let pools: Vec<_> = (alive.iter().map(|it| &**it).filter(|it| it.holds_exit())).collect();
+    let pools: Vec<_> = (alive
+        .iter()
+        .map(|it| &**it)
+        .filter(|it| Extension::of(it).holds_exit()))
+    .collect();
     (pools.iter()).for_each(|pool| shutdown::begin_exit(pool, horizon));
     while !shutdown::finish(&pools, Deadline::after(EXIT_CHECK)) {
         let mut workers = pools.iter().flat_map(|pool| pool.registry().workers());

@@ -9,8 +9,8 @@ use std::ffi::c_int;
 use std::process;
 use std::sync::OnceLock;
 
-use crate::sync::os;
-use crate::work::unwind;
+use millpond_core::os;
+use millpond_core::sync::unwind;
 
 /// The status with which Rust's runtime exits after a panic of `main`.
 const PANICKED: c_int = 101;

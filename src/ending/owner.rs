@@ -4,11 +4,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use millpond_core::os;
+use millpond_core::registry::RunState;
+use millpond_core::scheduler::{Scheduler, shutdown};
+use millpond_core::sync::{Deadline, thread};
+use millpond_core::task::Context;
+
 use super::exit;
-use crate::control::RunState;
+use crate::extension::Extension;
 use crate::pool::Pool;
-use crate::sched::{Context, Hooks, Scheduler, shutdown};
-use crate::sync::{Deadline, os, thread};
 use crate::task::Overflow;
 
 pub(crate) type RejectionHandler = Box<dyn Fn(Overflow<'_>, &Pool) + Send + Sync>;
@@ -38,15 +42,16 @@ enum Role {
 
 impl Handle {
     pub(crate) fn original(
-        mut hooks: Hooks,
         rejection_handler: Option<RejectionHandler>,
-        build: impl FnOnce(Hooks) -> Arc<Scheduler>,
+        build: impl FnOnce(Weak<RejectionHandler>) -> Arc<Scheduler>,
     ) -> Arc<Self> {
         let rejection_handler = rejection_handler.map(Arc::new);
-        hooks.rejection_handler = rejection_handler
-            .as_ref()
-            .map(|it| Arc::downgrade(it) as Weak<_>);
-        let (scheduler, is_left) = (build(hooks), AtomicBool::new(false));
+        let scheduler = build(
+            rejection_handler
+                .as_ref()
+                .map_or(Weak::new(), Arc::downgrade),
+        );
+        let is_left = AtomicBool::new(false);
         let owner = Self::new(&scheduler, Role::Owner { is_left });
         Self::new(&scheduler, Role::Original(owner))
     }
@@ -56,10 +61,9 @@ impl Handle {
     }
 
     fn new(scheduler: &Arc<Scheduler>, role: Role) -> Arc<Self> {
-        let handler = scheduler.user_code().rejection_handler();
         Arc::new(Self {
             scheduler: scheduler.clone(),
-            rejection_handler: handler.and_then(|it| it.downcast().ok()),
+            rejection_handler: Extension::of(scheduler).rejection_handler().upgrade(),
             role,
         })
     }

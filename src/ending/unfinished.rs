@@ -5,9 +5,11 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use millpond_core::scheduler::shutdown;
+use millpond_core::sync::Deadline;
+use millpond_core::task::Context;
+
 use crate::pool::Pool;
-use crate::sched::{Context, shutdown};
-use crate::sync::Deadline;
 use crate::task::Task;
 
 /// The work that was left at the limit of [`Pool::close_within`].

@@ -6,10 +6,12 @@ use std::convert::Infallible;
 use std::mem;
 use std::sync::Arc;
 
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::unwind;
+use millpond_core::worker::{Worker, join};
+
 use super::job;
-use crate::sched::{Scheduler, Worker, fork};
 use crate::split::Split;
-use crate::work::unwind;
 
 const WRONG_LENGTH: &str = "a `Split` gave fewer items than its length";
 
@@ -77,7 +79,7 @@ impl<R> Drop for Written<R> {
         for index in (0..self.len).take_while(|_| mem::needs_drop::<R>()) {
             // SAFETY: each was written once, and nothing else owns it.
             let drop_one = || unsafe { self.start.add(index).drop_in_place() };
-            unwind::catch(drop_one).unwrap_or_else(fork::absorb_panic);
+            unwind::catch(drop_one).unwrap_or_else(join::absorb_panic);
         }
     }
 }

@@ -12,13 +12,16 @@
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
+use millpond_core::registry::LoopPace;
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::Ordering::Relaxed;
+use millpond_core::sync::unwind::Payload;
+use millpond_core::sync::{AtomicUsize, CachePadded, Instant, Mutex, thread, unwind};
+use millpond_core::worker::{Worker, borrow, join, wait};
+
 use super::ranges::{Batch, Position, Ranges};
-use crate::sched::tuning::LoopPace;
-use crate::sched::{Scheduler, Worker, borrow, fork, wait};
 use crate::scope::Scope;
 use crate::split::Split;
-use crate::sync::{AtomicUsize, CachePadded, Instant, Mutex, Ordering::Relaxed, thread};
-use crate::work::unwind::{self, Payload};
 
 enum Failure<E> {
     Error(E),
@@ -49,7 +52,7 @@ impl<P> Drop for Rest<P> {
     #[inline]
     fn drop(&mut self) {
         if std::mem::needs_drop::<P>() {
-            unwind::catch(|| drop(self.0.take())).unwrap_or_else(fork::absorb_panic);
+            unwind::catch(|| drop(self.0.take())).unwrap_or_else(join::absorb_panic);
         }
     }
 }

@@ -7,9 +7,10 @@ mod ranges;
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use millpond_core::scheduler::Scheduler;
+
 use crate::global::with_current_pool;
 use crate::pool::Pool;
-use crate::sched::Scheduler;
 use crate::split::Split;
 
 /// The whole input, as a part. A part survives panicking destructors, which a `Vec` does not.

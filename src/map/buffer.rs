@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::{iter, mem};
 
-use crate::sync::MODELLED;
-use crate::work::unwind::Payload;
-use crate::work::{Reader, Segment, Writer};
+use millpond_core::sync::MODELLED;
+use millpond_core::sync::unwind::Payload;
+
+use super::slots::{Reader, Segment, Writer};
 
 const SHORTEST_SEGMENT: usize = if MODELLED { 3 } else { 16 };
 const SEGMENT_BYTES: usize = 64 << 10;

@@ -8,8 +8,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
-use crate::sync::Instant;
-use crate::work::Segment;
+use millpond_core::sync::Instant;
+
+use super::slots::Segment;
 
 /// A chunk that has lasted this long is taken over before any new item is claimed.
 const OVERDUE: Duration = Duration::from_millis(2);

@@ -6,16 +6,16 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
+use millpond_core::registry::{BATCH_WAIT, UserCode};
+use millpond_core::sync::unwind::Payload;
+use millpond_core::sync::{Deadline, Instant};
+
 use super::buffer::Buffer;
 use super::job::Job;
 use super::post::Workers;
 use super::signal::ANY_ITEM;
+use super::slots::Reader;
 use super::window::{SLOW, Window};
-use crate::sched::UserCode;
-use crate::sched::tuning::BATCH_WAIT;
-use crate::sync::{Deadline, Instant};
-use crate::work::Reader;
-use crate::work::unwind::Payload;
 
 /// The window is topped up each time this share of it has been yielded.
 const TOP_UPS_A_WINDOW: usize = 8;
@@ -129,7 +129,7 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
     /// Waits for the next result, for `is_interrupted`, or for a larger `max_size` to widen `window`.
     fn wait_within(&mut self, window: usize, is_interrupted: impl Fn() -> bool) {
         let job = self.job.clone();
-        let settings = job.pool().settings().watch();
+        let settings = job.pool().in_force().watch();
         let is_stale = |this: &mut Self| this.has_next() || this.window_size() != window;
         let is_interrupted = || settings.is_notified() || is_interrupted();
         self.wait(self.next_item(), Deadline::NEVER, is_stale, is_interrupted);

@@ -2,9 +2,9 @@
 
 use std::mem;
 
-use crate::sched::Driver;
-use crate::sync::Mutex;
-use crate::sync::thread::{self, Thread};
+use millpond_core::sync::thread::Thread;
+use millpond_core::sync::{Mutex, thread};
+use millpond_core::worker::Driver;
 
 pub(super) trait Function<T>: Send + Sync {
     type Output;

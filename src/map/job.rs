@@ -10,16 +10,19 @@
 use std::mem;
 use std::time::Duration;
 
-use super::chunks::{Chunk, Chunks};
-use super::signal::Signal;
-use super::window::{self, Average, SLOW, fits};
-use crate::sched::trace::Origin;
-use crate::sched::{Driver, Scheduler, Worker};
-use crate::sync::{
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::unwind::Payload;
+use millpond_core::sync::{
     AtomicBool, AtomicU64, CachePadded, Instant, MODELLED, Mutex, Ordering, fence, fence_after_rmw,
 };
-use crate::work::unwind::Payload;
-use crate::work::{Publisher, Reader, Segment};
+use millpond_core::task::Publisher;
+use millpond_core::trace::Origin;
+use millpond_core::worker::{Driver, Worker};
+
+use super::chunks::{Chunk, Chunks};
+use super::signal::Signal;
+use super::slots::{Reader, Segment};
+use super::window::{self, Average, SLOW, fits};
 
 /// Long enough to make a driver's trip through the scheduler negligible.
 const CHUNK_TIME: Duration = Duration::from_micros(200);

@@ -10,10 +10,10 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
+use millpond_core::sync::unwind::Payload;
+use millpond_core::sync::{Deadline, Instant, Mutex, WaitList, thread, unwind};
+
 use super::consumer::Consumer;
-use crate::control::WaitList;
-use crate::sync::{Deadline, Instant, Mutex, thread};
-use crate::work::unwind::{self, Payload};
 
 struct Channel<I: Iterator> {
     state: Mutex<State<I>>,

@@ -12,17 +12,19 @@ mod job;
 mod live;
 mod post;
 mod signal;
+pub(crate) mod slots;
 mod window;
 
 use std::fmt;
 use std::iter::FusedIterator;
+
+use millpond_core::worker::Driver;
 
 use self::consumer::{Consumer, Order};
 use self::function::{Function, Stateful, Stateless};
 use self::live::Live;
 use self::post::Work;
 use crate::pool::Pool;
-use crate::sched::Driver;
 use crate::scope::Scope;
 
 impl Pool {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use millpond_core::forks::Fork;
+use millpond_core::worker::Driver;
+
 use super::function::Function;
 use super::job::Job;
 use crate::pool::Pool;
-use crate::sched::Driver;
 use crate::scope::Scope;
-use crate::work::Fork;
 
 /// A map's workers as its consumer sees them, whatever the function's type.
 pub(super) trait Workers: Send + Sync {

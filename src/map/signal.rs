@@ -3,8 +3,9 @@
 //! The consumer names the item, fences, and looks at it once more. A worker finishes an item,
 //! fences, and notifies.
 
-use crate::sync::thread::{self, Thread};
-use crate::sync::{AtomicU64, Mutex, Ordering::Relaxed, fence};
+use millpond_core::sync::Ordering::Relaxed;
+use millpond_core::sync::thread::Thread;
+use millpond_core::sync::{AtomicU64, Mutex, fence, thread};
 
 /// In place of an item's number: whichever is done next.
 pub(super) const ANY_ITEM: u64 = u64::MAX;

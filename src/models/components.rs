@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use millpond_core::admission::Admission;
+use millpond_core::queue::Queues;
+use millpond_core::registry::{Idle, Metrics, Parker, Registry, RunState};
+use millpond_core::sync::{AtomicBool, Deadline, Ordering, Pinned, fence, thread};
+use millpond_core::task::Entry;
+
 use super::support::*;
 use crate::Config;
-use crate::control::{Idle, Parker, RunState};
-use crate::sched::components::{Admission, Metrics, Queues, Registry};
-use crate::sync::{AtomicBool, Deadline, Ordering, Pinned, fence, thread};
-use crate::work::Entry;
 
 #[test]
 fn admission_gives_the_last_place_to_one_submitter() {

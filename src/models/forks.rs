@@ -2,11 +2,12 @@
 
 use std::sync::mpsc;
 
+use millpond_core::forks::Fork;
+use millpond_core::sync::check::watching_frees;
+use millpond_core::worker::wait;
+
 use super::support::*;
 use crate::Pool;
-use crate::sched::wait;
-use crate::sync::check::watching_frees;
-use crate::work::Fork;
 
 #[test]
 fn a_latch_is_set_while_its_frame_is_freed() {

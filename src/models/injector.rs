@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use millpond_core::queue::{Injector, steal};
+use millpond_core::sync::check::watching_frees;
+
 use super::support::*;
-use crate::control::deque::steal;
-use crate::sync::Injector;
-use crate::sync::check::watching_frees;
 
 type Queue = Arc<Injector<usize>>;
 

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use millpond_core::sync::thread;
+
+use crate::map::slots::Reader;
+
 use super::support::*;
 use crate::Pool;
-use crate::sync::thread;
-use crate::work::Reader;
 
 fn squares(pool: &Pool, items: usize) -> Vec<usize> {
     pool.map(0..items, |item| item * item).collect()

@@ -3,12 +3,14 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use millpond_core::submit::{tasks, with_options};
+use millpond_core::sync::Ordering::Relaxed;
+use millpond_core::sync::check::sample;
+use millpond_core::sync::thread::{pass_time, yield_now};
+use millpond_core::sync::{AtomicUsize, instant_after};
+use millpond_core::task::{HandleRef, Options, QueueRef};
+
 use super::support::*;
-use crate::sched::{options, tasks};
-use crate::sync::check::sample;
-use crate::sync::thread::{pass_time, yield_now};
-use crate::sync::{AtomicUsize, Ordering::Relaxed, instant_after};
-use crate::work::{HandleRef, Options, QueueRef};
 use crate::{Pool, Priority, Rejection, RunState, TaskBuilder, TaskError, TaskHandle, blocking};
 
 /// Every delay, deadline and period. Keep-alive is much longer.
@@ -221,7 +223,7 @@ fn submit_cell(pool: &Pool) -> HandleRef<()> {
         ..Options::default()
     };
     let (task, cell) = QueueRef::with_options(|| (), options);
-    let admitted = options::admit(
+    let admitted = with_options::admit(
         pool.scheduler(),
         (Priority::Normal, key),
         false,

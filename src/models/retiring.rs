@@ -1,7 +1,8 @@
 //! Workers that leave, against each other and against new work.
 
+use millpond_core::sync::thread;
+
 use super::support::*;
-use crate::sync::thread;
 
 #[test]
 fn submit_against_the_last_worker_retiring() {

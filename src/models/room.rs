@@ -2,8 +2,9 @@
 
 use std::task::{Context, Waker};
 
+use millpond_core::sync::thread;
+
 use super::support::*;
-use crate::sync::thread;
 use crate::{Pool, RejectReason, Rejection, TaskHandle};
 
 /// A blocking pool of one busy worker, with a task in each of its `places`.

@@ -7,12 +7,14 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use crate::sync::check::{self, Bounds};
-use crate::sync::thread::{self, Thread};
+use millpond_core::queue::Bounds;
+use millpond_core::sync::thread::Thread;
+use millpond_core::sync::{check, thread};
+
 use crate::{Builder, Pool, WorkerThread};
 
-pub(super) use crate::sync::check::race;
-pub(super) use crate::sync::thread::settle;
+pub(super) use millpond_core::sync::check::race;
+pub(super) use millpond_core::sync::thread::settle;
 
 pub(super) const KEEP_ALIVE: Duration = Duration::from_secs(60);
 

@@ -7,10 +7,11 @@ use std::{io, panic};
 
 use shuttle::rand::{Rng, thread_rng};
 
+use millpond_core::sync::check::{sample, trace};
+use millpond_core::sync::thread::JoinHandle;
+use millpond_core::sync::{AtomicBool, Ordering, Time, instant_after, thread};
+
 use super::support::*;
-use crate::sync::check::{sample, trace};
-use crate::sync::thread::{self, JoinHandle};
-use crate::sync::{AtomicBool, Ordering, Time, instant_after};
 use crate::{
     Builder, Config, Growth, InvokeError, Pool, Priority, Rejection, RunState, Task, TaskBuilder,
     TaskError, TaskHandle, UNBOUNDED, WorkerThread,

@@ -15,9 +15,10 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 use std::{fmt, panic, thread};
 
+use millpond_core::sync::unwind;
+use millpond_core::worker::join;
+
 use super::{Split, check_mid};
-use crate::sched::fork;
-use crate::work::unwind;
 
 impl<T: Send> Split for Vec<T> {
     type Item = T;
@@ -156,7 +157,7 @@ impl<T> Drop for VecPart<T> {
                     Ok(()) => {}
                     // A panic that left a destructor during unwinding would abort the process.
                     Err(payload) if first_panic.is_some() || thread::panicking() => {
-                        fork::absorb_panic(payload);
+                        join::absorb_panic(payload);
                     }
                     Err(payload) => first_panic = Some(payload),
                 }

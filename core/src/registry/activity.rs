@@ -1,0 +1,110 @@
+//! What one worker is doing, for those who look at a pool from outside.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::time::Duration;
+
+use crate::os;
+use crate::sync::{Counter, Mutex, Time};
+
+/// One worker, as `Pool::dump` and
+/// `on_slow_task` show it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorkerDump {
+    /// The name that the pool gave its thread.
+    pub thread: String,
+    /// Whether it is running a task, a fork, or part of a map or a loop.
+    pub busy: bool,
+    /// The name of its task, if that has one.
+    pub task: Option<String>,
+    /// How long its task has run. Known if `slow_task` or
+    /// `timing` was set when the task started.
+    pub running_for: Option<Duration>,
+}
+
+/// One line, in which control characters are escaped.
+impl fmt::Display for WorkerDump {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = if self.busy { "busy" } else { "idle" };
+        write!(f, "{}: {state}", self.thread.escape_debug())?;
+        if let Some(time) = self.running_for {
+            let rounded = Duration::new(time.as_secs(), time.subsec_millis() * 1_000_000);
+            write!(f, " for {}", humantime::format_duration(rounded))?;
+        }
+        self.task
+            .iter()
+            .try_for_each(|name| write!(f, " in {name:?}"))
+    }
+}
+
+type Name = Option<Cow<'static, str>>;
+
+#[derive(Default)]
+pub struct Activity {
+    thread: String,
+    thread_number: Counter,
+    /// When the task now running started, if it is timed. It also tells one task from the next.
+    started: Counter,
+    task: Mutex<Name>,
+    /// The start of the last task that the monitor found slow.
+    reported: Counter,
+}
+
+impl Activity {
+    pub fn new(thread: String) -> Self {
+        Self {
+            thread,
+            ..Self::default()
+        }
+    }
+
+    /// Call on the worker's thread.
+    pub fn note_thread(&self) {
+        self.thread_number.set(os::thread_number());
+    }
+
+    pub fn is_held_in_exit(&self) -> bool {
+        os::is_held_in_exit(self.thread_number.get())
+    }
+
+    /// Shows a task as running during `run`. One that runs inside another shows only its name.
+    #[inline]
+    pub fn during<R>(&self, start: Option<Time>, name: &Name, run: impl FnOnce() -> R) -> R {
+        // The name comes first, because the monitor reports a task as soon as it sees the start.
+        let swap = |name| std::mem::replace(&mut *self.task.lock(), name);
+        let outer_name = name.is_some().then(|| swap(name.clone()));
+        let outer_start = self.started.get();
+        if outer_start == 0 {
+            self.started.set(Time::to_word(start));
+        }
+        let result = run();
+        self.started.set(outer_start);
+        outer_name.map(swap);
+        result
+    }
+
+    pub fn started(&self) -> Option<Time> {
+        Time::from_word(self.started.get())
+    }
+
+    pub fn dump(&self, busy: bool) -> WorkerDump {
+        WorkerDump {
+            thread: self.thread.clone(),
+            busy,
+            task: self.task.lock().as_deref().map(String::from),
+            running_for: self.started().map(|start| Time::now().since(start)),
+        }
+    }
+
+    /// For the monitor: when the task now running started, unless it has been reported as slow.
+    pub fn unreported_start(&self) -> Option<Time> {
+        (self.started()).filter(|start| Time::to_word(Some(*start)) != self.reported.get())
+    }
+
+    /// For the monitor. `None` if the task that had this `start` has ended meanwhile.
+    pub fn report(&self, start: Time) -> Option<WorkerDump> {
+        self.reported.set(Time::to_word(Some(start)));
+        Some(self.dump(true)).filter(|_| self.started() == Some(start))
+    }
+}

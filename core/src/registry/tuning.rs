@@ -1,0 +1,282 @@
+//! The heuristics that are there for speed alone. None changes which work runs or in what order,
+//! only which thread takes it and how soon that thread looks.
+//!
+//! Each names the benchmark row that gains most from it, and how many times as long that row takes
+//! without it. Some are part of a data structure, and so live there:
+//!
+//! | Where | What | Row | Times |
+//! |---|---|---|---|
+//! | `Injector` | takes a reused block's cache lines back in one sweep | `flood` | 4.3 |
+//! | `Injector` | prefetches slots | `futures` | 1.25 |
+//! | `ForkCache` | keeps a latch's shares | `fan-out` | 2.8 |
+//! | `ForkCache` | keeps nodes | `fan-out` | 2.1 |
+//! | `recycle` | keeps task cells | `futures` | 1.4 |
+//! | `recycle` | prefetches spares | `futures` | 1.2 |
+//! | `recycle` | passes memory back to submitters | `shape-128-bytes` | 5 |
+//! | `SpawnBuffer` | batches one thread's many spawns | `flat-scope` | 5.7 |
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use super::idle::Idle;
+use crate::os;
+use crate::queue::Injector;
+use crate::sync::{
+    AtomicUsize, Deadline, Instant, MODELLED, Ordering, Spin, WaitList, nanos, thread,
+};
+
+/// A sleep shorter than this would have been better spent spinning.
+const SHORT_SLEEP: Duration = Duration::from_micros(200);
+
+/// Whether an idle worker spins before it parks: only if work came soon after it last ran out.
+///
+/// `round-trip-p50` takes 3.9 times as long if it never spins, and `trickle` 3.1 times if it always
+/// does.
+pub struct SpinBudget {
+    last_sleep: Cell<Duration>,
+    was_unhelpful: Cell<bool>,
+}
+
+impl SpinBudget {
+    pub fn new() -> Self {
+        Self {
+            last_sleep: Cell::new(Duration::MAX),
+            was_unhelpful: Cell::new(false),
+        }
+    }
+
+    /// Joining a loop that is over within microseconds only slows its caller.
+    pub fn record_no_help(&self) {
+        self.was_unhelpful.set(true);
+        self.last_sleep.set(Duration::ZERO);
+    }
+
+    /// So a worker that has just done that lets the next few loops go by.
+    /// `tiny-fold-1k-1ns-inside`: 1.3 times.
+    pub fn rest_if_unhelpful(&self) {
+        if self.was_unhelpful.take() {
+            Spin::delay(1024);
+        }
+    }
+
+    pub fn take(&self) -> Option<Spin> {
+        (self.last_sleep.get() < SHORT_SLEEP).then(Spin::long)
+    }
+
+    /// A spin that has just failed is not tried again at once.
+    pub fn record_sleep(&self, idle_since: Instant, spun: bool) {
+        let slept = Instant::now().saturating_duration_since(idle_since);
+        self.last_sleep
+            .set(if spun { Duration::MAX } else { slept });
+    }
+}
+
+/// In a long run of tasks, lets the submitter get well ahead. Following close behind it would make
+/// both wait for every cache line. `futures`: 3.9 times; `flood`: 1.7.
+#[inline(never)]
+pub fn keep_distance<T>(tasks: &Injector<T>, capacity: usize) {
+    const DISTANCE: usize = 96;
+    if capacity <= DISTANCE || tasks.holds_at_least(DISTANCE as u64) {
+        return;
+    }
+    let mut queued = tasks.len();
+    for pauses in [12, 64, 96, 96] {
+        Spin::delay(pauses);
+        if std::mem::replace(&mut queued, tasks.len()) >= queued {
+            return;
+        }
+    }
+}
+
+/// Workers that back off because tasks are so tiny that one worker takes them faster than two.
+/// They count as searching, so that submitters wake no more. No event marks the moment when tasks
+/// turn long, so they sleep for a set time. `flood-producers`: 1.2 times.
+#[derive(Default)]
+pub struct BackOff {
+    workers: AtomicUsize,
+    sleeping: WaitList,
+}
+
+impl BackOff {
+    /// Whether others are taking tasks fast, just after this worker has lost a race for one.
+    pub fn is_contended<T>(tasks: &Injector<T>) -> bool {
+        let before = tasks.taken();
+        Spin::new().back_off();
+        tasks.taken() - before >= if MODELLED { 2 } else { 8 }
+    }
+
+    /// Sleeps, for longer each time, while the count of tasks `taken` rises fast and `may_sleep`.
+    /// At least one of the `awake` workers stays awake.
+    pub fn sleep(&self, awake: usize, taken: impl Fn() -> u64, may_sleep: impl Fn() -> bool) {
+        const TINY_TASK_NANOS: u64 = 64;
+        let mut go_on = self.workers.fetch_add(1, Ordering::Relaxed) + 1 < awake;
+        let mut length = Duration::from_micros(50);
+        while go_on && may_sleep() {
+            let (before, start, entry) = (taken(), Instant::now(), self.sleeping.watch());
+            thread::park_timeout(length);
+            let slept = nanos(Instant::now().saturating_duration_since(start));
+            go_on = !entry.is_notified() && (taken() - before) * TINY_TASK_NANOS > slept;
+            length = Duration::from_micros(400).min(length * 2);
+        }
+        self.workers.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    /// The worker that the sleeping ones relied on has run out of work.
+    pub fn end(&self) {
+        self.sleeping.notify_all();
+    }
+
+    /// Whether the searchers that are awake are few enough to spin: half the CPUs, and one more.
+    /// `scale-64-workers`: 1.3 times.
+    pub fn may_spin(&self, idle: &Idle, cpus: usize) -> bool {
+        idle.searching() <= cpus / 2 + 1 + self.workers.load(Ordering::Relaxed)
+            && !idle.has_borrowers()
+    }
+}
+
+/// Which joins offer their second half to other workers. That costs several times a small join.
+/// `join`: 12 times.
+#[derive(Default)]
+pub struct Offers {
+    /// The stack position of the last one that did.
+    last: Cell<usize>,
+}
+
+impl Offers {
+    /// One does if it is `wanted`, if the deque is low, or if it lies deeper than the last. That
+    /// keeps a lopsided tree from hiding all its work at once.
+    #[inline(always)]
+    pub fn should_offer(&self, on_deque: usize, wanted: bool) -> bool {
+        let here = os::stack_position();
+        let offer = (here < self.last.get()) | (on_deque < 3) | wanted;
+        if offer {
+            self.last.set(here);
+        }
+        offer
+    }
+}
+
+/// The sizes of one thread's batches and steps in a loop, from how long its last batch took.
+#[derive(Clone, Copy)]
+pub struct LoopPace {
+    longest_step: usize,
+    start: Instant,
+    last_items: usize,
+    last_nanos: u64,
+}
+
+impl LoopPace {
+    /// For each thread, so that the loop's lock is taken about this often whatever their number.
+    const BATCH_NANOS: u64 = 40_000;
+    /// Less than this is not worth another thread's claim.
+    const LEAST_BATCH_NANOS: u64 = 4_000;
+    /// Slow items in one step cannot spread, so a step is this short, and under 1% of the input.
+    const STEP_NANOS: u64 = 500;
+
+    pub fn new(len: usize, start: Instant) -> Self {
+        Self {
+            longest_step: len / 128,
+            start,
+            last_items: 0,
+            last_nanos: 0,
+        }
+    }
+
+    /// For a thread that goes by what an `earlier` one measured.
+    pub fn joining(len: usize, earlier: Option<Self>) -> Self {
+        let start = Instant::now();
+        Self {
+            start,
+            ..earlier.unwrap_or(Self::new(len, start))
+        }
+    }
+
+    /// Tells whether the batches that others are running end in the time that they should.
+    /// `loop-fold-100k-1ns`: 1.25 times.
+    pub fn await_last_batches(have_ended: impl Fn() -> bool) -> bool {
+        let deadline = Deadline::after(Duration::from_nanos(4 * Self::LEAST_BATCH_NANOS));
+        while !(MODELLED || have_ended() || deadline.has_passed()) {
+            Spin::delay(2);
+        }
+        have_ended()
+    }
+
+    fn items_in(&self, nanos: u64) -> usize {
+        ((self.last_items as u64).saturating_mul(nanos) / self.last_nanos.max(1)) as usize
+    }
+
+    /// Grows gradually, and leaves a quarter of what is `unclaimed` to the other `threads`.
+    pub fn batch(&self, unclaimed: usize, threads: usize) -> usize {
+        let by_time = self.items_in(Self::BATCH_NANOS * threads as u64);
+        let share = match threads {
+            1 if unclaimed <= self.items_in(2 * Self::LEAST_BATCH_NANOS) => unclaimed,
+            _ => (unclaimed - unclaimed / 4).max(self.items_in(Self::LEAST_BATCH_NANOS)),
+        };
+        by_time.min(self.last_items.saturating_mul(64)).min(share)
+    }
+
+    pub fn step(&self) -> usize {
+        let step = self.items_in(Self::STEP_NANOS).min(self.longest_step);
+        // The loop has code of its own for steps of 1 and 4.
+        match step {
+            0..4 => 1,
+            4..32 => 4,
+            _ => step,
+        }
+    }
+
+    /// How many items to run between looks for waiting tasks: a step, were the input long, and
+    /// enough that the early batches of a short loop need no look.
+    pub fn stretch(&self) -> usize {
+        self.items_in(Self::STEP_NANOS).max(64)
+    }
+
+    /// Whether the running batch, of `len` items, has taken clearly longer than it was meant to.
+    pub fn is_overdue(&self, len: usize) -> bool {
+        let spent = nanos(Instant::now().saturating_duration_since(self.start));
+        self.items_in(spent.saturating_sub(Self::BATCH_NANOS)) >= len
+    }
+
+    pub fn record(&mut self, items: usize) {
+        let start = std::mem::replace(&mut self.start, Instant::now());
+        self.last_nanos = nanos(self.start.saturating_duration_since(start));
+        self.last_items = items;
+    }
+}
+
+/// How long a map's consumer waits for half a window of fast items before it settles for one, so
+/// that one wake-up serves many. `short-map-2k-100ns`: 1.3 times.
+pub const BATCH_WAIT: Duration = Duration::from_millis(8);
+
+/// Lets a submitter that has found the pool full `try_again` a few times before it parks, each time
+/// once workers could have emptied much of the queue. A short queue empties in less time than a
+/// yield takes. `flood-producers`: 1.2 times; `shape-capacity-16`: 3 times without the polls.
+pub fn spin_for_room<R>(capacity: usize, mut try_again: impl FnMut() -> Option<R>) -> Option<R> {
+    let pauses = capacity.clamp(4, 256) as u32 / 2;
+    let polls = (64 / pauses).min(8);
+    (0..if MODELLED { 0 } else { polls + 2 }).find_map(|round| {
+        if round >= polls {
+            thread::yield_now();
+        }
+        Spin::delay(pauses);
+        try_again()
+    })
+}
+
+/// Lets the body of a scope add to a short run of buffered spawns. `flat-scope`: 1.3 times.
+pub fn await_more_spawns() {
+    Spin::delay(128);
+}
+
+#[cfg(all(test, not(millpond_models)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backing_off_ends_when_told_although_the_flood_goes_on() {
+        let (taken, rounds) = (Cell::new(0), Cell::new(0));
+        let flood = || taken.replace(taken.get() + (1 << 40));
+        BackOff::default().sleep(2, flood, || rounds.replace(rounds.get() + 1) < 3);
+        assert_eq!(taken.get(), 6 << 40);
+    }
+}

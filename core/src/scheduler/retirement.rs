@@ -1,0 +1,100 @@
+//! How a worker leaves: it retires, passes on its duties, runs its hook, and is forgotten.
+
+use std::sync::Arc;
+
+use super::growth;
+use super::parts::{Scheduler, WorkerParts};
+use crate::registry::{RunState, Seat, ThreadInfo};
+use crate::sync::{Deadline, Instant, Pinned};
+use crate::task::{Entry, Label};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Retirement {
+    Surplus,
+    /// It stood in for a blocked worker, which has come back. Its thread stays on standby.
+    Relieved,
+    KeepAlive,
+    /// Its keep-alive ran out while it backed off, so the others are keeping up with the queue.
+    NotNeeded,
+    /// The pool has no more use for it.
+    Done,
+}
+
+/// Returns `false` if the worker is needed after all. If it `is_free`, it holds a permit.
+///
+/// Under the lock, simultaneous retirements never undershoot. With the gate frozen, no
+/// submitter sees a worker that is neither free nor replaceable.
+#[cold]
+pub fn retire(
+    pool: &Scheduler,
+    (worker, seat): (&WorkerParts, &Arc<Seat>),
+    why: Retirement,
+    is_free: bool,
+) -> bool {
+    let pinned = Pinned::new();
+    let mut registry = pool.registry().lock();
+    let (limits, live) = (pool.limits(), pool.registry().live());
+    limits.count_stand_ins(0, live);
+    let (keep, may_wait) = match why {
+        Retirement::Relieved => (live - usize::from(limits.has_spare_stand_in()), 0),
+        Retirement::Surplus => (limits.max(), 0),
+        Retirement::NotNeeded if !limits.is_eager() => (limits.floor().max(1), limits.capacity()),
+        Retirement::KeepAlive | Retirement::NotNeeded => (limits.floor(), 0),
+        Retirement::Done => (0, 0),
+    };
+    let try_leave = || {
+        // Also waits out a move from the side queues that began before the gate was frozen.
+        let has_side_tasks = {
+            let side = pool.lock_side();
+            side.queued() + side.overdue() > 0
+        };
+        let has_work = has_side_tasks || pool.queues().has_own_or_shared_forks(&worker.queues);
+        if (live == 1 && has_work) || (is_free && !pool.gate().reacquire(may_wait)) {
+            return false;
+        }
+        pool.queues().hand_over(&worker.queues, &pinned);
+        pool.gate().set_has_workers(live > 1);
+        // Before its count is free, or a new thread could be started beside this one.
+        if why == Retirement::Relieved {
+            pool.standby().add(seat);
+        }
+        registry.retire(&worker.handle);
+        limits.count_stand_ins(-1, live - 1);
+        true
+    };
+    live > keep && pool.gate().frozen(try_leave)
+}
+
+/// Passes on every duty that others may have left to a worker that has retired.
+pub fn replace_retired(pool: &Arc<Scheduler>) {
+    pool.notify();
+    pool.idle().notify_fork_waiters(Label::MAX);
+    if pool.limits().has_spare_stand_in() {
+        pool.idle().notify_one();
+    }
+    match pool.side().has_ready() || pool.limits().blocked() > 0 {
+        true => growth::grow_for_waiting_work(pool),
+        false => growth::find_successor(pool),
+    }
+}
+
+/// Waits until the pool needs a relieved worker again, and returns its first task. `None` if it
+/// should leave instead.
+pub fn stand_by(pool: &Scheduler, seat: &Arc<Seat>) -> Option<Option<Entry>> {
+    let (limits, since) = (pool.limits(), Instant::now());
+    pool.standby().wait(seat, |listed| {
+        let may_stay = pool.state() == RunState::Running
+            && pool.registry().live() + listed <= limits.max_size();
+        Deadline::since(since, limits.keep_alive() * u32::from(may_stay))
+    })
+}
+
+/// Forgets a retired worker, whose hooks have run.
+pub fn remove_worker(pool: &Scheduler, worker: &WorkerParts, thread: ThreadInfo) {
+    pool.queues().deregister(&worker.queues);
+    pool.metrics().deregister(&worker.metrics);
+    let (from_factory, state) = (pool.user_code().has_thread_factory(), pool.state());
+    (pool.registry().exits()).leave(thread.handle, from_factory, state == RunState::Running);
+    pool.registry().lock().remove(&worker.handle);
+    pool.try_terminate();
+}

@@ -1,0 +1,9 @@
+//! The values that a pool is set with, and the sizes that follow from them.
+
+mod in_force;
+mod limits;
+mod values;
+
+pub use in_force::InForce;
+pub use limits::{Limits, Size};
+pub use values::{Growth, MAX_COUNT, MIN_STACK_SIZE, Rejection, Settings, UNBOUNDED};

@@ -1,0 +1,70 @@
+//! Bringing workers to a map.
+//!
+//! A map's *driver* is a fork that does one chunk of its job, and posts itself again first if work
+//! is left. Unlike other forks it may grow the pool to its maximum, and may be taken back.
+//!
+//! The driver of a loop, and that of a `SpawnBuffer`, also post themselves again, but they are
+//! plain forks of a scope. Nothing here, nor `Fork::driver_frame` or `is_driver`, is about them.
+
+use std::sync::Arc;
+use std::sync::atomic::{self, Ordering};
+
+use super::main::Worker;
+use super::wait;
+use crate::forks::Fork;
+use crate::scheduler::{Available, Scheduler, growth};
+use crate::sync::Spin;
+use crate::task::{FrameId, OwnedFrame};
+
+pub struct Driver {
+    pool: Arc<Scheduler>,
+    /// Also held by each of the job's forks, and by a worker that has run one until it is free.
+    frame: Arc<OwnedFrame>,
+}
+
+impl Driver {
+    /// For a job that is part of the current task, and of `scope`.
+    pub fn new(pool: &Arc<Scheduler>, scope: Option<FrameId>) -> Self {
+        let (pool, frame) = (pool.clone(), OwnedFrame::new(scope));
+        Self { pool, frame }
+    }
+
+    pub fn pool(&self) -> &Arc<Scheduler> {
+        &self.pool
+    }
+
+    pub fn post(&self, make: impl FnOnce(&Arc<OwnedFrame>) -> Fork) {
+        growth::push_fork(&self.pool, make(&self.frame));
+    }
+
+    /// Drops the fork if it is queued. Returns `true` if no worker is busy with one either.
+    pub fn take_back(&self) -> bool {
+        let is_unused = || Arc::strong_count(&self.frame) == 1;
+        let is_own = |fork: &Fork| fork.frame().id() == self.frame.get().id();
+        if !is_unused() {
+            (self.pool.queues().forks().take(is_own).into_iter()).for_each(Fork::discard);
+        }
+        is_unused()
+    }
+
+    /// Once the whole job is done, waits the moment it takes for its workers to be free.
+    pub fn finish(&self) {
+        Spin::wait_for(|| self.take_back());
+        // Pairs with the release in the drop of each clone of the frame.
+        atomic::fence(Ordering::Acquire);
+    }
+
+    /// Waits for `done`, as for any forks. `park` must return by then.
+    pub fn wait_until(&self, done: impl Fn() -> bool, park: impl Fn()) {
+        wait::until(&self.pool, self.frame.get(), done, park);
+    }
+
+    /// Whether this thread is one of the pool's workers, and another is idle or can be started.
+    pub fn has_spare_worker(&self) -> bool {
+        let pool = &*self.pool;
+        // Another worker may be about to start one. With no other, this one has tried already.
+        let may_grow = (2..pool.limits().max()).contains(&pool.workers());
+        Worker::with_current_of(pool, |worker| worker.is_some())
+            && (may_grow || growth::available(pool) != Available::Nobody)
+    }
+}

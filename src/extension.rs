@@ -1,0 +1,49 @@
+//! What this crate keeps with each scheduler.
+
+use std::sync::Weak;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use millpond_core::scheduler::Scheduler;
+
+use crate::config::Presets;
+use crate::ending::RejectionHandler;
+
+pub(crate) struct Extension {
+    presets: Option<Presets>,
+    /// The handles own it, so that it is dropped with the last of them.
+    rejection_handler: Weak<RejectionHandler>,
+    holds_exit: AtomicBool,
+}
+
+impl Extension {
+    pub(crate) fn new(presets: Option<Presets>, rejection_handler: Weak<RejectionHandler>) -> Self {
+        Self {
+            presets,
+            rejection_handler,
+            holds_exit: AtomicBool::new(true),
+        }
+    }
+
+    pub(crate) fn of(pool: &Scheduler) -> &Self {
+        pool.extension().expect("this crate builds every scheduler")
+    }
+
+    /// What the setters of the pool's builder gave.
+    pub(crate) fn presets(&self) -> Option<&Presets> {
+        self.presets.as_ref()
+    }
+
+    pub(crate) fn rejection_handler(&self) -> &Weak<RejectionHandler> {
+        &self.rejection_handler
+    }
+
+    /// Whether the program may wait for this pool as it returns.
+    pub(crate) fn holds_exit(&self) -> bool {
+        self.holds_exit.load(Relaxed)
+    }
+
+    /// The application has shut the pool down by hand, or made it the global one.
+    pub(crate) fn release_exit(&self) {
+        self.holds_exit.store(false, Relaxed);
+    }
+}
