@@ -59,6 +59,13 @@ const CASES: &[Case] = &[
         &[("done", 20)],
         0,
     ),
+    (
+        "tasks_that_drop_each_others_pools_finish",
+        crossed,
+        &[("done", 2)],
+        0,
+    ),
+    ("a_watchdog_can_exit_during_the_wait", watchdog, &[], 1),
     ("other_threads_do_not_prolong_the_wait", outsiders, &[], 0),
     ("a_dropped_clone_waits_for_nothing", dropped_clone, &[], 0),
     ("a_shutdown_waits_for_nothing", after_shutdown, &[], 0),
@@ -227,6 +234,30 @@ fn two_pools() {
     }
     let (a, b) = (pool(1, 1, 8), pool(1, 1, 8));
     bounce(a.clone(), b.clone(), 40);
+}
+
+fn crossed() {
+    let (a, b, gate) = (pool(1, 1, 8), pool(1, 1, 8), Gate::new());
+    for (here, there) in [(&a, &b), (&b, &a)] {
+        here.execute(with!(there, gate => move || {
+            gate.wait();
+            there.execute(|| println!("done")).unwrap();
+        }))
+        .unwrap();
+    }
+    drop((a, b));
+    gate.open();
+}
+
+fn watchdog() {
+    let own = endless().clone();
+    thread::spawn(move || {
+        eventually(|| {
+            own.execute(|| ())
+                .is_err_and(|it| it.reason() == RejectReason::ShutDown)
+        });
+        process::exit(1);
+    });
 }
 
 fn named_pools() {

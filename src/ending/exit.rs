@@ -1,5 +1,6 @@
 //! Finishing, as `main` returns, the pools that only their own tasks kept open.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use crate::extension::Extension;
 
 /// Delayed tasks that are due this soon after the return still run.
 const HORIZON: Duration = Duration::from_secs(5);
-/// No event tells that a task has called `process::exit`, and so will never finish.
+/// No event tells that another thread has called `process::exit`.
 const EXIT_CHECK: Duration = Duration::from_millis(200);
 
 static POOLS: Mutex<Vec<Weak<Scheduler>>> = Mutex::new(Vec::new());
@@ -37,18 +38,20 @@ fn finish_all() {
     if Context::get().is_inside_any() {
         return;
     }
-    let horizon = Time::now().plus(HORIZON);
+    let (horizon, paused) = (Time::now().plus(HORIZON), hook::paused_threads());
     // A task may leave another pool meanwhile.
-    let finish = move || while finish_listed(horizon) {};
+    let finish = move || while finish_listed(horizon, &paused) {};
     // This thread's thread-locals are gone, and the pools' hooks and destructors may need some.
-    match std::thread::Builder::new().spawn(finish) {
+    let finish = Arc::new(finish);
+    let own = finish.clone();
+    match std::thread::Builder::new().spawn(move || own()) {
         Ok(thread) => drop(thread.join()),
         Err(_) => finish(),
     }
 }
 
-/// Returns `false` if there were none.
-fn finish_listed(horizon: Time) -> bool {
+/// Returns `false` if there were none. The `paused` threads were so before the wait.
+fn finish_listed(horizon: Time, paused: &[PathBuf]) -> bool {
     let listed = std::mem::take(&mut *pools());
     let alive: Vec<_> = listed.iter().filter_map(Weak::upgrade).collect();
     let pools: Vec<_> = (alive
@@ -58,8 +61,7 @@ fn finish_listed(horizon: Time) -> bool {
     .collect();
     (pools.iter()).for_each(|pool| shutdown::begin_exit(pool, horizon));
     while !shutdown::finish(&pools, Deadline::after(EXIT_CHECK)) {
-        let mut workers = pools.iter().flat_map(|pool| pool.registry().workers());
-        if workers.any(|worker| worker.activity().is_held_in_exit()) {
+        if !hook::paused_threads().iter().all(|it| paused.contains(it)) {
             hook::exit_with_failure();
         }
     }

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
+use std::path::PathBuf;
 use std::process;
 use std::sync::OnceLock;
 
@@ -25,7 +26,33 @@ pub(super) fn register(hook: fn()) {
     }
 }
 
-/// Ends the process from within the hook. The status that a task asked for is not known.
+/// The threads that sleep in `pause`. On Linux the standard library puts one there for ever if it
+/// calls `process::exit` after `main` has returned.
+pub(super) fn paused_threads() -> Vec<PathBuf> {
+    #[cfg(all(target_os = "linux", any(target_arch = "x86", target_arch = "x86_64")))]
+    let pause = format!("{} ", libc::SYS_pause);
+    #[cfg(all(
+        target_os = "linux",
+        not(any(target_arch = "x86", target_arch = "x86_64"))
+    ))]
+    let pause = format!("{} 0x0 0x0 0x0 ", libc::SYS_ppoll);
+    #[cfg(target_os = "linux")]
+    {
+        use std::fs;
+        let threads = fs::read_dir("/proc/self/task")
+            .into_iter()
+            .flatten()
+            .flatten();
+        let calls = threads.map(|thread| thread.path().join("syscall"));
+        let is_pause =
+            |call: &PathBuf| fs::read_to_string(call).is_ok_and(|it| it.starts_with(&pause));
+        calls.filter(is_pause).collect()
+    }
+    #[cfg(not(target_os = "linux"))]
+    Vec::new()
+}
+
+/// Ends the process from within the hook. The status that another thread asked for is not known.
 pub(super) fn exit_with_failure() -> ! {
     // SAFETY: this is its signature in every C library, and it may be called at any time.
     unsafe extern "C" {

@@ -113,13 +113,21 @@ impl Handle {
         let pool = &*self.scheduler;
         if os::are_other_threads_killed() {
             // Nothing is left to wait for, and a lock may be held for ever.
+        } else if is_left
+            && (thread::panicking() || Context::get().is_inside_any())
+            && pool.state() == RunState::Running
+        {
+            // Not even another pool's worker may wait: the two could be waiting for each other.
+            if !self.close_later() {
+                shutdown::shutdown(pool);
+            }
         } else if self.may_wait() && cfg!(windows) {
             shutdown::finish(&[pool], Deadline::NEVER);
             shutdown::shutdown(pool);
             shutdown::await_workers(pool, WINDOWS_EXIT_WAIT);
         } else if self.may_wait() {
             shutdown::close(&[pool], Deadline::NEVER);
-        } else if !(is_left && pool.state() == RunState::Running && self.close_later()) {
+        } else {
             shutdown::shutdown(pool);
         }
     }

@@ -223,3 +223,17 @@ fn named_pools_share_one_limit_and_one_error() {
         gates.iter().for_each(Gate::open);
     });
 }
+
+#[test]
+fn close_within_counts_a_task_whose_worker_is_still_starting() {
+    watched(|| {
+        let start = Gate::new();
+        let pool = sized(1, 1, 4)
+            .on_thread_start(start.task())
+            .build()
+            .unwrap();
+        pool.execute(|| ()).unwrap();
+        assert_eq!(pool.close_within(BRIEF).unwrap_err().running(), 1);
+        start.open();
+    });
+}

@@ -12,7 +12,4 @@ pub use cgroup::cpu_quota;
 pub use cpus::usable_cpus;
 pub use prefetch::{prefetch_to_read, prefetch_to_write};
 pub use stack::Stack;
-pub use this_thread::{
-    CpuClock, are_other_threads_killed, is_held_in_exit, keep_number_in_name, stack_position,
-    thread_number,
-};
+pub use this_thread::{CpuClock, are_other_threads_killed, keep_number_in_name, stack_position};

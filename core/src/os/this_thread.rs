@@ -76,31 +76,6 @@ pub fn are_other_threads_killed() -> bool {
     false
 }
 
-/// The system's number for this thread, where `is_held_in_exit` needs one.
-pub fn thread_number() -> u64 {
-    #[cfg(target_os = "linux")]
-    // SAFETY: the call takes no argument and cannot fail.
-    return unsafe { libc::syscall(libc::SYS_gettid) } as u64;
-    #[cfg(not(target_os = "linux"))]
-    0
-}
-
-/// Whether that thread has called `process::exit` after `main` returned. On Linux the standard
-/// library then has it `pause` for ever.
-pub fn is_held_in_exit(thread: u64) -> bool {
-    #[cfg(target_os = "linux")]
-    {
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        let pause = format!("{} ", libc::SYS_pause);
-        #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-        let pause = format!("{} 0x0 0x0 0x0 ", libc::SYS_ppoll);
-        let call = std::fs::read_to_string(format!("/proc/self/task/{thread}/syscall"));
-        call.is_ok_and(|call| call.starts_with(&pause))
-    }
-    #[cfg(not(target_os = "linux"))]
-    (thread, false).1
-}
-
 /// Linux shows 15 bytes of a thread's name. If this thread has the longer `name`, shortens what is
 /// shown in the middle, so that the number at the end stays.
 pub fn keep_number_in_name(name: &str) {

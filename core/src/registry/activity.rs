@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use crate::os;
 use crate::sync::{Counter, Mutex, Time};
 
 /// One worker, as `Pool::dump` and
@@ -43,7 +42,6 @@ type Name = Option<Cow<'static, str>>;
 #[derive(Default)]
 pub struct Activity {
     thread: String,
-    thread_number: Counter,
     /// When the task now running started, if it is timed. It also tells one task from the next.
     started: Counter,
     task: Mutex<Name>,
@@ -57,15 +55,6 @@ impl Activity {
             thread,
             ..Self::default()
         }
-    }
-
-    /// Call on the worker's thread.
-    pub fn note_thread(&self) {
-        self.thread_number.set(os::thread_number());
-    }
-
-    pub fn is_held_in_exit(&self) -> bool {
-        os::is_held_in_exit(self.thread_number.get())
     }
 
     /// Shows a task as running during `run`. One that runs inside another shows only its name.

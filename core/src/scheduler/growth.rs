@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::parts::{Scheduler, WorkerParts};
 use crate::forks::Fork;
-use crate::registry::{Count, NewThread, Seat};
+use crate::registry::{Count, NewThread, Seat, WorkerState};
 use crate::settings::Size;
 use crate::sync::{Deadline, Spin, fence, thread};
 use crate::task::{Context, Entry};
@@ -167,8 +167,9 @@ pub fn add_worker(pool: &Arc<Scheduler>, recruit: Recruit, first_task: Option<En
         Source::Standby(seat) => seat.worker().clone(),
     };
     registry.make_live(is_plain);
-    if first_task.is_none() {
-        pool.gate().release(handle.stripe(), 1);
+    match first_task {
+        Some(_) => handle.set_state(WorkerState::Busy),
+        None => pool.gate().release(handle.stripe(), 1),
     }
     pool.gate().set_has_workers(true);
     let live = pool.registry().live();

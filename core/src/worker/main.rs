@@ -100,7 +100,6 @@ impl Worker {
             Context::set_thread_of(pool.id());
         }
         worker.parts.metrics.start_cpu_clock();
-        worker.parts.handle.activity().note_thread();
         pool.alert_monitor();
         Context::inside(pool.id(), || {
             // Not yet a worker to the hook: what it submits must not wait on this thread's deque.
