@@ -18,7 +18,7 @@ fn admission_gives_the_last_place_to_one_submitter() {
             queue_capacity: 1,
             ..Config::default()
         };
-        let admission = Arc::new(Admission::new(&config, 1));
+        let admission = Arc::new(Admission::new(&config.into_settings(), 1));
         admission.gate().set_has_workers(true);
         let acquire = |admission: &Arc<Admission>| admission.try_acquire(|| usize::MAX);
         let [one, other] = race(|| {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use millpond_core::queue::Bounds;
+use millpond_core::sync::check::Bounds;
 use millpond_core::sync::thread::Thread;
 use millpond_core::sync::{check, thread};
 
