@@ -6,11 +6,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use millpond_core::scheduler::Scheduler;
-use millpond_core::submit::{end_returned, tasks, with_options};
 use millpond_core::sync::{Deadline, Spin, Waiter};
-use millpond_core::task::{Frame, HandleRef, PoolId, Source, TaskError};
-use millpond_core::worker::{Worker, wait};
+use millpond_core::task::{Frame, HandleRef, PoolId, TaskError};
+use millpond_core::worker::{Worker, handles, wait};
+
 
 /// The result of a submitted task, to [`join`](Self::join) or to `.await` on any executor.
 ///
@@ -46,7 +45,8 @@ impl<T> TaskHandle<T> {
     ///
     /// # Panics
     ///
-    /// If the handle has already given its result as a future.
+    /// If the handle has already given its result as a future. Also if a task joins a later task of
+    /// its own key, which could never start.
     #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
         if !self.is_finished() {
@@ -65,13 +65,8 @@ impl<T> TaskHandle<T> {
     /// On a worker of the task's pool, runs the task if it has not started.
     pub(crate) fn run_if_on_worker(&self) {
         Worker::with_current(|worker| {
-            let Some(worker) = worker.filter(|worker| worker.pool().id() == self.pool) else {
-                return;
-            };
-            if let Some(record) = self.cell.record() {
-                with_options::run_when_ready(worker, &self.cell, record);
-            } else if let Some((task, source)) = self.cell.claim_to_run() {
-                tasks::run_early(worker, task, source);
+            if let Some(worker) = worker.filter(|worker| worker.pool().id() == self.pool) {
+                handles::run_when_ready(worker, &self.cell);
             }
         });
     }
@@ -81,9 +76,9 @@ impl<T> TaskHandle<T> {
         self.cell.is_unclaimed()
     }
 
-    /// Whether the pool has handed the task back, and it has not ended.
-    pub(crate) fn is_returned(&self) -> bool {
-        self.cell.is_returned() && !self.is_finished()
+    /// Whether the task is not yet due.
+    pub(crate) fn is_early(&self) -> bool {
+        self.cell.record().is_some_and(|it| it.standing().is_early())
     }
 
     /// Has `waiter` woken when the task ends. Returns `false` if it has.
@@ -107,7 +102,7 @@ impl<T> TaskHandle<T> {
         let is_over = || self.is_finished() || deadline.has_passed();
         if !Spin::until(is_over) && self.watch(Waiter::this_thread()) {
             let block = || while !self.is_finished() && deadline.park() {};
-            wait::for_tasks(self.pool, || self.is_returned(), block);
+            wait::blocked_on(self.pool, block);
         }
         self.is_finished()
     }
@@ -123,16 +118,7 @@ impl<T> TaskHandle<T> {
     /// An unstarted task's closure is dropped, and its place in the queue is free again. A running
     /// task is not interrupted, but sees [`is_cancelled`] turn true.
     pub fn cancel(&self) -> bool {
-        // Taken first: a pool outlives its queued tasks, but only until they are claimed.
-        let pool = Scheduler::find(self.pool);
-        match (self.cell.claim_to_drop(), pool) {
-            (Some((task, Source::Queue)), Some(pool)) => {
-                tasks::withdraw(&pool, task, TaskError::Cancelled)
-            }
-            (Some((task, _)), _) => end_returned(task, self.pool, TaskError::Cancelled),
-            (None, _) => self.cell.request_cancel(),
-        }
-        self.cell.is_unrun()
+        handles::cancel(&self.cell, self.pool)
     }
 
     /// Makes dropping this handle [`cancel`](Self::cancel) the task. A request that times out then

@@ -5,17 +5,20 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use millpond_core::admission::RejectReason;
+use millpond_core::admission::{Miss, RejectReason};
 use millpond_core::registry::{RunState, UserCode};
-use millpond_core::scheduler::growth;
-use millpond_core::submit::{Refusal, Turn, admit};
-use millpond_core::sync::thread::Thread;
+use millpond_core::scheduler::{growth};
+use millpond_core::submit::{Refusal, Request, Waiting, admit};
 use millpond_core::sync::{AtomicBool, AtomicUsize, Deadline, Ordering, Waiter, thread, unwind};
-use millpond_core::task::{Cancellation, Frame, Priority, TaskError};
+use millpond_core::sync::thread::{Thread};
+use millpond_core::task::{Cancellation, Frame, TaskError};
 use millpond_core::worker::{Worker, join, wait};
+
+
 
 use crate::handle::TaskHandle;
 use crate::pool::Pool;
+use crate::submission::with_handle;
 use crate::task::Rejected;
 
 const NO_WINNER: usize = usize::MAX;
@@ -278,7 +281,7 @@ impl<'a, T: Send + 'static> Group<'a, T> {
         let is_over = || self.call.is_over();
         let submitted = match is_over() {
             true => Err(Rejected::new(RejectReason::TimedOut, task)),
-            false => self.pool.submit_blocking(self.call.deadline, is_over, task),
+            false => (self.pool.pending(task, with_handle)).blocking(self.call.deadline, is_over),
         };
         self.members.push(submitted.map_err(|rejected| {
             let reason = rejected.reason();
@@ -303,7 +306,7 @@ impl<'a, T: Send + 'static> Group<'a, T> {
         let (pool, limit) = (self.pool.scheduler().id(), limit.min(self.call.deadline));
         while !self.call.is_over()
             && member.watch(Waiter::this_thread())
-            && wait::for_tasks(pool, || member.is_returned(), || limit.park())
+            && wait::blocked_on(pool, || limit.park())
         {}
     }
 
@@ -365,13 +368,13 @@ impl<'a, T: Send + 'static> Group<'a, T> {
     /// Waits until the pool is not full, or the `running` member has ended.
     fn wait_for_room(&self, running: &TaskHandle<Option<T>>, limit: Deadline) {
         let pool = self.pool.scheduler();
-        let has_room = || match admit::is_full(pool) && pool.state() == RunState::Running {
-            true => Err(Refusal::Full(pool.limits().rejection())),
+        let has_room = |_| match admit::is_full(pool) && pool.state() == RunState::Running {
+            true => Err(Refusal::Full(pool.limits().rejection(), Miss::NoRoom)),
             false => Ok(()),
         };
         let is_over = || self.call.is_over() || running.is_finished();
         running.watch(Waiter::this_thread());
-        _ = Turn::new(pool, Priority::Normal).wait(limit, is_over, has_room);
+        _ = Waiting::new(pool, Request::default()).wait(limit, is_over, has_room);
     }
 
     /// Waits a moment for a busy worker to take `queued`, if that is what it would take next.

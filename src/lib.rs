@@ -63,7 +63,6 @@ mod map;
 mod misuse;
 #[cfg(millpond_models)]
 mod models;
-mod overflow;
 mod periodic;
 mod pool;
 mod pool_ref;

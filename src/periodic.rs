@@ -8,13 +8,14 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
-use millpond_core::admission::RejectReason;
-use millpond_core::registry::RunState;
-use millpond_core::scheduler::Scheduler;
-use millpond_core::submit::{tasks, with_options};
+use millpond_core::admission::{RejectReason};
+use millpond_core::registry::{Count, RunState};
+use millpond_core::scheduler::{Scheduler};
+use millpond_core::submit::{admit, policy};
 use millpond_core::sync::{Mutex, Time, nanos, unwind};
-use millpond_core::task::{Options, QueueRef};
-use millpond_core::trace::Origin;
+use millpond_core::task::{Blank, Options, Place};
+use millpond_core::trace::{Origin};
+
 
 use crate::handle::TaskHandle;
 use crate::task::Rejected;
@@ -45,6 +46,12 @@ impl Periodic {
         handle.inspect(|handle| _ = handle.cancel());
     }
 
+    /// Ends the series, but lets a run that is due or under way finish undisturbed.
+    fn cancel_if_early(&self) {
+        let handle = self.0.lock().handle.take_if(|handle| handle.is_early());
+        handle.inspect(|handle| _ = handle.cancel());
+    }
+
     fn is_cancelled(&self) -> bool {
         self.0.lock().is_cancelled
     }
@@ -72,13 +79,14 @@ impl Repeat {
         matches!(self, Self::Every(time) | Self::After(time) if time.is_zero())
     }
 
-    fn next(self, last_due: Time, now: Time) -> Time {
+    /// Also tells how many ticks that skips.
+    fn next(self, last_due: Time, now: Time) -> (Time, u64) {
         match self {
             Self::Every(period) => {
                 let steps = now.nanos_since(last_due) / nanos(period) + 1;
-                last_due.plus(Duration::from_nanos(steps.saturating_mul(nanos(period))))
+                (last_due.plus(Duration::from_nanos(steps.saturating_mul(nanos(period)))), steps - 1)
             }
-            Self::After(pause) => now.plus(pause),
+            Self::After(pause) => (now.plus(pause), 0),
         }
     }
 }
@@ -88,7 +96,7 @@ struct TimerPlace(Arc<Scheduler>);
 
 impl Drop for TimerPlace {
     fn drop(&mut self) {
-        with_options::remove_series(&self.0);
+        self.0.admission().timers().free_series();
     }
 }
 
@@ -110,12 +118,12 @@ pub(crate) fn start<F: FnMut() + Send + 'static>(
     f: F,
 ) -> Result<Periodic, Rejected<F>> {
     let refuse = |reason, f| {
-        tasks::count_rejection(pool, reason);
+        policy::count_rejection(pool, reason);
         Rejected::new(reason, f)
     };
     if repeat.is_zero() {
         return Err(refuse(RejectReason::ZeroPeriod, f));
-    } else if let Err(reason) = with_options::add_series(pool) {
+    } else if let Err(reason) = admit::add_series(pool) {
         return Err(refuse(reason, f));
     }
     options.is_periodic = true;
@@ -129,28 +137,26 @@ pub(crate) fn start<F: FnMut() + Send + 'static>(
         due: now.plus(delay),
         f,
     });
-    match series.schedule(now) {
-        Ok(()) => Ok(control),
-        Err((reason, series)) => Err(refuse(reason, series.f)),
-    }
+    series.schedule(now);
+    Ok(control)
 }
 
 impl<F: FnMut() + Send + 'static> Series<F> {
-    fn schedule(self: Box<Self>, now: Time) -> Result<(), (RejectReason, Box<Self>)> {
+    fn schedule(self: Box<Self>, now: Time) {
         let (pool, control, due) = (self.place.0.clone(), self.control.clone(), self.due);
-        let mut series = Some(self);
-        let scheduled = with_options::delay(&pool, (now, due), true, &mut || {
-            let series = series.take().expect("a task is built once");
-            let (options, run) = (series.options.clone(), Run(Some(series)));
-            let (task, cell) = QueueRef::with_options(move || run.call(), options);
-            control.0.lock().handle = Some(TaskHandle::new(cell, pool.id()));
-            task
-        });
-        // A `cancel` may have found only the last run.
+        let (options, run) = (self.options.clone(), Run(Some(self)));
+        let (task, cell) = Blank::allocate().fill(move || run.call(), options);
+        let handle = TaskHandle::new(cell, pool.id());
+        // Before another thread can cancel it.
+        task.record().set_place(Place::NextRun, false);
+        control.0.lock().handle = Some(handle);
+        admit::set_timer(&pool, task, (now, due));
+        // A `cancel` may have found only the last run, and the end of all series none.
         if control.is_cancelled() {
             control.cancel();
+        } else if pool.queue().timers().are_series_ended() {
+            control.cancel_if_early();
         }
-        scheduled.map_err(|reason| (reason, series.expect("a refused task is not built")))
     }
 
     fn is_over(&self) -> bool {
@@ -161,10 +167,13 @@ impl<F: FnMut() + Send + 'static> Series<F> {
         // Let go of while the run is unfinished, so that its panic's payload never stays here.
         let _handle = self.control.0.lock().handle.take();
         let now = Time::now();
-        self.due = self.repeat.next(self.due, now);
+        let missed;
+        (self.due, missed) = self.repeat.next(self.due, now);
+        self.place.0.metrics().add(Count::MissedTicks, missed);
         let deadline = self.options.deadline;
-        if !self.is_over() && (deadline == Time::NEVER || self.due < deadline) {
-            drop(self.schedule(now));
+        let is_ended = self.is_over() || self.place.0.queue().timers().are_series_ended();
+        if !is_ended && (deadline == Time::NEVER || self.due < deadline) {
+            self.schedule(now);
         }
     }
 }

@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use millpond_core::registry::{Hooks, RunState};
 use millpond_core::scheduler::{Scheduler, Threads, growth, shutdown};
-use millpond_core::sync::Deadline;
-use millpond_core::task::Context;
-use millpond_core::worker::Worker;
+use millpond_core::sync::{Deadline};
+use millpond_core::task::Frame;
+use millpond_core::worker::{Worker, life};
+
+
 
 use crate::config::{Config, ConfigError, Presets};
 use crate::ending::{self, Handle, Unfinished};
@@ -61,7 +63,7 @@ impl Pool {
         rejection_handler: Option<RejectionHandler>,
     ) -> Self {
         let threads = Threads {
-            worker: Worker::main,
+            worker: life::main,
             monitor: millpond_core::monitor::main,
         };
         let build = |handler| {
@@ -93,7 +95,7 @@ impl Pool {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn current() -> Option<Pool> {
-        let returned = || Scheduler::find(Context::get().returned_by()?);
+        let returned = || Scheduler::find(Frame::current_returned_by()?);
         let guest = Worker::with_current_pool(|pool| pool.map(Handle::guest));
         guest
             .or_else(|| returned().as_ref().map(Handle::guest))

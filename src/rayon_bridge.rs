@@ -9,13 +9,15 @@ use std::sync::Arc;
 
 use rayon_core::{ThreadBuilder, ThreadPoolBuilder};
 
-use millpond_core::forks::Fork;
-use millpond_core::scheduler::Scheduler;
-use millpond_core::sync::unwind::Payload;
+use millpond_core::forks::{Fork};
+use millpond_core::scheduler::{Scheduler};
 use millpond_core::sync::{Deadline, Mutex, WaitList};
+use millpond_core::sync::unwind::{Payload};
 use millpond_core::task::{Context, Publisher};
-use millpond_core::trace::in_current_span;
-use millpond_core::worker::{Worker, lend};
+use millpond_core::trace::{in_current_span};
+use millpond_core::worker::{Worker, enlist};
+
+
 
 use crate::pool::Pool;
 
@@ -31,7 +33,7 @@ impl Pool {
     /// the number of CPUs is greater. They run no queued tasks until `f` and whatever it gave to
     /// `rayon::spawn` have ended, which the call waits for.
     ///
-    /// Busy workers are not waited for: with none to lend, the caller alone is the rayon pool. On a
+    /// Busy workers are not waited for: with none to enlist, the caller alone is the rayon pool. On a
     /// thread that is already in a rayon pool, `f` is called directly.
     ///
     /// A task or fork that `f` hands to the pool may run on a worker that is not lent. If it uses
@@ -106,7 +108,7 @@ fn lead_from_worker<R: Send>(
             *result.lock() = Some(outcome);
         }
     };
-    lend::workers(pool, 1, is_outside_rayon, lead_once, |_| ());
+    enlist::workers(pool, 1, is_outside_rayon, lead_once, |_| ());
     lead_once();
     result.lock().take().expect("a worker or the caller led")
 }
@@ -117,13 +119,13 @@ fn lead<R: Send>(pool: &Arc<Scheduler>, f: impl FnOnce() -> R + Send) -> Result<
     let most_others = if on_worker { most_seats(pool) - 1 } else { 0 };
     let seats = Seats::default();
     let run = |others: usize| {
-        let ((), result) = Fork::lend(f, None, |job, _| {
+        let ((), result) = Fork::on_stack(f, None, |job, _| {
             seats.open(pool, others + 1, job);
             Worker::using(pool, || seats.sit());
         });
         result
     };
-    lend::workers(pool, most_others, is_outside_rayon, || seats.sit(), run)
+    enlist::workers(pool, most_others, is_outside_rayon, || seats.sit(), run)
 }
 
 fn most_seats(pool: &Scheduler) -> usize {

@@ -9,12 +9,14 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use millpond_core::forks::{Fork, ForkCache, Latch};
-use millpond_core::scheduler::Scheduler;
-use millpond_core::sync::unwind::Payload;
+use millpond_core::scheduler::{Scheduler};
 use millpond_core::sync::{CachePadded, Mutex, unwind};
+use millpond_core::sync::unwind::{Payload};
 use millpond_core::task::{Frame, InlineFn};
-use millpond_core::trace::in_current_span;
+use millpond_core::trace::{in_current_span};
 use millpond_core::worker::{Worker, join, wait};
+
+
 
 use crate::spawn_buffer::{self, SpawnBuffer};
 
@@ -55,7 +57,7 @@ use crate::spawn_buffer::{self, SpawnBuffer};
 /// ```
 pub struct Scope<'scope> {
     pool: Arc<Scheduler>,
-    latch: Lent<Latch>,
+    latch: Borrowed<Latch>,
     first_panic: Mutex<Option<Payload>>,
     buffer: CachePadded<SpawnBuffer>,
     /// Invariant, or `'scope` could shrink to let a fork borrow what ends before the scope does.
@@ -63,17 +65,17 @@ pub struct Scope<'scope> {
 }
 
 /// A shared reference to a local of `Scope::run`, which waits for every fork before it returns.
-struct Lent<T>(NonNull<T>);
+struct Borrowed<T>(NonNull<T>);
 
 // SAFETY: it stands for a `&T`.
-unsafe impl<T: Sync> Send for Lent<T> {}
+unsafe impl<T: Sync> Send for Borrowed<T> {}
 // SAFETY: as for `Send`.
-unsafe impl<T: Sync> Sync for Lent<T> {}
+unsafe impl<T: Sync> Sync for Borrowed<T> {}
 
-impl<T> Lent<T> {
+impl<T> Borrowed<T> {
     #[inline]
     fn get(&self) -> &T {
-        // SAFETY: a `Lent` is only used by the scope's body and its forks, which the local outlives.
+        // SAFETY: a `Borrowed` is only used by the scope's body and its forks, which the local outlives.
         unsafe { self.0.as_ref() }
     }
 }
@@ -83,7 +85,7 @@ impl<'scope> Scope<'scope> {
         let (result, fork_panic) = Latch::with(0, |latch| {
             let scope = Self {
                 pool: pool.clone(),
-                latch: Lent(latch.into()),
+                latch: Borrowed(latch.into()),
                 first_panic: Mutex::default(),
                 buffer: CachePadded::default(),
                 invariant: PhantomData,
@@ -121,13 +123,9 @@ impl<'scope> Scope<'scope> {
         });
     }
 
-    /// Spawns a fork that `wait::run_untaken` finds from any worker, not only from the scope's
-    /// owner. So it has the full label, and never lies in the buffer.
+    /// As `spawn`, but the fork never lies in the buffer, so that `wait::run_untaken` finds it.
     pub(crate) fn spawn_findable(&self, f: impl FnOnce(&Self) + Send + 'scope) {
-        in_current_span!(f(scope: &Self) => {
-            let make = |cache: Option<&ForkCache>| self.fork(cache, f);
-            join::spawn_labelled(&self.pool, self.latch.get(), Frame::label, make);
-        });
+        in_current_span!(f(scope: &Self) => self.spawn_directly(f));
     }
 
     #[inline(always)]
@@ -173,7 +171,7 @@ impl<'scope> Scope<'scope> {
 
     #[inline(always)]
     fn contained<F: FnOnce(&Self) + Send>(&self, f: F) -> impl FnOnce() + Send + use<'scope, F> {
-        let scope = Lent(self.into());
+        let scope = Borrowed(self.into());
         move || {
             let scope: &Self = scope.get();
             unwind::catch(|| f(scope)).unwrap_or_else(|payload| scope.keep_panic(payload));

@@ -2,15 +2,16 @@
 //!
 //! A fork is an allocation, and crosses to another core by itself. Here the closures lie side by
 //! side, and the buffer's *driver* makes forks of a batch of them on the worker that will run them.
-//! It is out whenever the buffer holds something. It is a plain fork of the scope, and does not
-//! grow the pool as a map's `Driver` does.
+//! It is out whenever the buffer holds something.
 
 use std::collections::VecDeque;
 
-use millpond_core::registry::tuning;
-use millpond_core::sync::Ordering::Relaxed;
+use millpond_core::registry::{tuning};
 use millpond_core::sync::{AtomicUsize, MODELLED, Mutex};
-use millpond_core::task::InlineFn;
+use millpond_core::sync::Ordering::{Relaxed};
+use millpond_core::task::{InlineFn};
+
+
 
 /// How many forks a thread makes before it uses the buffer, and how many a driver takes from it.
 /// A batch fits on a deque, with room for the forks that those make.

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use millpond_core::registry::{BUCKETS, Count, Durations, WorkerState};
-use millpond_core::scheduler::Scheduler;
-use millpond_core::sync::Time;
+use millpond_core::scheduler::{Scheduler};
+use millpond_core::sync::{Time};
+
+
 
 /// A pool's sizes and counters, from [`Pool::stats`](crate::Pool::stats).
 ///
@@ -62,6 +64,8 @@ pub struct Stats {
     pub rejected_by: Rejections,
     /// Tasks that were found to have run for `slow_task`.
     pub slow: u64,
+    /// Times at which a periodic task should have run, and was skipped because it was late.
+    pub missed_ticks: u64,
     /// Items of maps and loops that have been run. They are counted a batch at a time.
     pub items: u64,
     /// Tasks and forks that one worker took from another's deque.
@@ -142,7 +146,6 @@ impl Stats {
             (workers.iter().filter_map(|it| it.activity().started())).min()
         });
         let registry = pool.registry().lock();
-        let side = pool.lock_side();
         let by = Rejections {
             full: metrics.get(Count::RejectedFull),
             shut_down: metrics.get(Count::RejectedShutDown),
@@ -150,12 +153,13 @@ impl Stats {
             spawn_failed: metrics.get(Count::RejectedSpawnFailed),
         };
         Self {
-            pool_size: pool.registry().live() + pool.standby().len(),
+            pool_size: pool.registry().live() + pool.standby().count(),
             largest_pool_size: registry.largest(),
             active: registry.count(WorkerState::Busy),
-            queued: side.queued() + usize::try_from(gate.backlog()).unwrap_or(0),
-            delayed: side.timers(),
+            queued: pool.admission().queued(),
+            delayed: pool.admission().timers().in_use(),
             blocked: pool.limits().blocked(),
+            missed_ticks: metrics.get(Count::MissedTicks),
             slow: metrics.get(Count::Slow),
             items: totals.items + metrics.get(Count::Items),
             completed: totals.completed,
@@ -175,10 +179,7 @@ impl Stats {
                 oldest_running: oldest_start.flatten().map(|start| Time::now().since(start)),
             }),
             // Read last, so that it includes every task that has ended.
-            accepted: metrics.most_admitted(gate.tasks_at_least())
-                + registry.first_tasks()
-                + pool.side().accepted()
-                + metrics.get(Count::Bypassed),
+            accepted: metrics.most_admitted(gate.accepted_at_least()) + metrics.get(Count::Bypassed),
         }
     }
 }

@@ -4,11 +4,10 @@ use std::error::Error;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use millpond_core::admission::RejectReason;
-use millpond_core::scheduler::Scheduler;
-use millpond_core::submit::end_returned;
-use millpond_core::task::{Entry, Frame, PoolId, TaskError};
-use millpond_core::worker::run;
+use millpond_core::admission::{RejectReason};
+use millpond_core::task::{Entry, PoolId, TaskError};
+use millpond_core::worker::handles;
+
 
 /// A task that has not started, from [`Pool::shutdown_now`](crate::Pool::shutdown_now) or
 /// [`Overflow::take`].
@@ -27,7 +26,7 @@ impl Task {
 
     /// The task's [name](crate::TaskBuilder::name), if it has one.
     pub fn name(&self) -> Option<&str> {
-        self.entry.options()?.name.as_deref()
+        self.entry.record()?.options().name.as_deref()
     }
 
     /// Runs the task on this thread. Does nothing if its handle has cancelled or run it meanwhile.
@@ -35,23 +34,15 @@ impl Task {
     /// A panic does not reach the caller: as in the pool, it goes to the task's handle and to
     /// [`on_panic`](crate::Builder::on_panic).
     ///
-    /// The pool's workers may all be waiting for this task, so its forks cannot count on them. If
-    /// no worker is idle or starting, a thread that waits for forks on that pool runs them itself
-    /// in two cases:
+    /// The pool's workers may all be waiting for this task, so the forks that it makes on that pool
+    /// run on this thread too, one after another. Joining a handle here only waits: if one returned
+    /// task joins another, run the other first.
     ///
-    /// - After `shutdown_now`, any thread does, while a returned task runs or is being dropped.
-    /// - Before that, only the thread of a task that a rejection handler took does, and only while
-    ///   a worker waits for the handle of such a task.
-    ///
-    /// Such a thread is not a worker, so joining a handle there only waits. If one returned task
-    /// joins another, run the other first.
+    /// Its key no longer holds it back. To keep their order, wait for the pool to terminate, and
+    /// then run the tasks in the order in which they were handed back.
     pub fn run(mut self) {
         if let Some(task) = self.entry.claim_to_run() {
-            match Scheduler::find(self.pool) {
-                Some(pool) => pool.run_returned(|| run::on_caller(pool.user_code(), task)),
-                None if task.is_past_deadline() => task.discard(TaskError::Expired, &()),
-                None => Frame::root(None, || task.run()).publish(&(), || ()),
-            }
+            handles::run_returned(task, self.pool);
         }
     }
 }
@@ -59,7 +50,7 @@ impl Task {
 impl Drop for Task {
     fn drop(&mut self) {
         if let Some(task) = self.entry.claim_to_drop() {
-            end_returned(task, self.pool, TaskError::Cancelled);
+            handles::end_returned(task, self.pool, TaskError::Cancelled);
         }
     }
 }

@@ -5,13 +5,16 @@ use std::fmt;
 use std::hash::Hash;
 use std::time::{Duration, Instant};
 
-use millpond_core::sync::{Deadline, Time};
-use millpond_core::task::{Options, Priority};
+use millpond_core::scheduler::{Scheduler};
+use millpond_core::submit::{Request};
+use millpond_core::sync::Time;
+use millpond_core::task::{HandleRef, Options, Priority};
+
 
 use crate::handle::TaskHandle;
 use crate::periodic::{self, Periodic, Repeat};
 use crate::pool::Pool;
-use crate::submission::Submission;
+use crate::submission::{Pending, Wrap, with_options};
 use crate::task::Rejected;
 
 /// One task's options, from [`Pool::task`]. They all combine.
@@ -105,12 +108,19 @@ impl<'a> TaskBuilder<'a> {
         self
     }
 
-    fn submission<F, T>(self, f: F) -> Submission<'a, F, T>
+    #[inline]
+    fn pending<F, T, R>(self, f: F, keep: fn(HandleRef<T>, &Scheduler) -> R) -> Pending<'a, F, impl Wrap<F, R>, R>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        Submission::new(self.pool, self.options, self.delay, f)
+        let request = Request {
+            priority: self.options.priority,
+            key: self.options.key,
+            delay: self.delay,
+            has_deadline: self.options.deadline != Time::NEVER,
+        };
+        Pending::new(self.pool, request, f, with_options(self.options, keep))
     }
 
     /// As [`Pool::execute`].
@@ -122,7 +132,8 @@ impl<'a> TaskBuilder<'a> {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.submission(f).without_handle().by_policy().map(drop)
+        // Dropping the handle before a worker has the cell is cheaper than later.
+        self.pending(f, |cell, _| drop(cell)).by_policy()
     }
 
     /// As [`Pool::submit`].
@@ -135,7 +146,7 @@ impl<'a> TaskBuilder<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submission(f).by_policy().map(kept)
+        self.pending(f, handle).by_policy()
     }
 
     /// As [`Pool::try_submit`].
@@ -148,7 +159,7 @@ impl<'a> TaskBuilder<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submission(f).at_once().map(kept)
+        self.pending(f, handle).at_once()
     }
 
     /// As [`Pool::submit_timeout`].
@@ -161,7 +172,7 @@ impl<'a> TaskBuilder<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submission(f).by(Deadline::after(wait)).map(kept)
+        self.pending(f, handle).within(wait)
     }
 
     /// As [`Pool::submit_async`].
@@ -174,7 +185,7 @@ impl<'a> TaskBuilder<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.submission(f).when_there_is_room().await.map(kept)
+        self.pending(f, handle).when_there_is_room().await
     }
 
     /// Runs `f` again and again: first after the [`delay`](Self::delay), or else at once, and then
@@ -238,8 +249,8 @@ impl<'a> TaskBuilder<'a> {
     }
 }
 
-fn kept<T>(handle: Option<TaskHandle<T>>) -> TaskHandle<T> {
-    handle.expect("only `execute` drops the handle")
+fn handle<T>(cell: HandleRef<T>, pool: &Scheduler) -> TaskHandle<T> {
+    TaskHandle::new(cell, pool.id())
 }
 
 impl fmt::Debug for TaskBuilder<'_> {

@@ -1,14 +1,16 @@
 //! A group of tasks whose outcomes are taken as they finish.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
 use std::{fmt, mem};
 
 use millpond_core::sync::{AtomicBool, CachePadded, Mutex, Ordering, Spin, Waiter, thread};
-use millpond_core::task::TaskError;
+use millpond_core::task::{TaskError};
 use millpond_core::worker::{Worker, wait};
+
+
 
 use crate::handle::TaskHandle;
 use crate::pool::Pool;
@@ -68,8 +70,8 @@ pub struct TaskSet<T> {
     link: Option<Arc<Link>>,
     /// Taken from `ended`, and not yet given out.
     ready: VecDeque<usize>,
-    /// The member at which a worker looks next for a task to run.
-    cursor: usize,
+    /// The members that may not have started, oldest first, for a worker to run.
+    unstarted: VecDeque<usize>,
 }
 
 impl Pool {
@@ -82,7 +84,7 @@ impl Pool {
             ended: Arc::default(),
             link: None,
             ready: VecDeque::new(),
-            cursor: 0,
+            unstarted: VecDeque::new(),
         }
     }
 }
@@ -116,6 +118,10 @@ impl<T> TaskSet<T> {
             Some(_) => self.handles[member] = Some(handle),
             None => self.handles.push(Some(handle)),
         }
+        if self.unstarted.len() > 2 * self.len() {
+            self.forget_started();
+        }
+        self.unstarted.push_back(member);
         Ok(())
     }
 
@@ -187,19 +193,22 @@ impl<T> TaskSet<T> {
             && self.ready.iter().all(|it| self.handle(*it).watch(waiter()))
     }
 
+    /// Leaves each unstarted member listed once, although its number may have been used before.
+    fn forget_started(&mut self) {
+        let is_unstarted = |member: &usize| self.handles[*member].as_ref().is_some_and(TaskHandle::is_unclaimed);
+        let mut seen = HashSet::new();
+        let listed = self.unstarted.drain(..).filter(is_unstarted);
+        self.unstarted = listed.filter(|member| seen.insert(*member)).collect();
+    }
+
     /// On one of the pool's workers, runs a member that has not started.
     fn run_one_here(&mut self) -> bool {
-        let members = match Worker::with_current_of(self.pool.scheduler(), |it| it.is_some()) {
-            true => self.handles.len(),
-            false => 0,
-        };
-        (0..members).any(|_| {
-            let handle = self.handles[self.cursor]
-                .as_ref()
-                .filter(|it| it.is_unclaimed());
-            self.cursor = (self.cursor + 1) % members;
-            handle.inspect(|handle| handle.run_if_on_worker()).is_some()
-        })
+        if Worker::with_current_of(self.pool.scheduler(), |worker| worker.is_none()) {
+            return false;
+        }
+        let listed = std::iter::from_fn(|| self.unstarted.pop_front());
+        let mut handles = listed.filter_map(|member| self.handles[member].as_ref());
+        (handles.find(|it| it.is_unclaimed()).map(TaskHandle::run_if_on_worker)).is_some()
     }
 }
 
@@ -217,9 +226,7 @@ impl<T> Iterator for TaskSet<T> {
                         || self.ready.iter().any(|it| self.handle(*it).is_finished())
                 };
                 if !Spin::until(has_news) && self.watch(Waiter::this_thread) {
-                    let is_any_returned =
-                        || self.handles.iter().flatten().any(TaskHandle::is_returned);
-                    wait::for_tasks(self.pool.scheduler().id(), is_any_returned, thread::park);
+                    wait::blocked_on(self.pool.scheduler().id(), thread::park);
                 }
             }
         }

@@ -1,8 +1,7 @@
 //! Running a loop.
 //!
 //! The caller starts at once, as a worker. Others come by the loop's *driver*, a fork that is out
-//! whenever an item is unclaimed, so a slow first item spreads too. It is a plain fork of a scope,
-//! and does not grow the pool as a map's `Driver` does.
+//! whenever an item is unclaimed, so a slow first item spreads too.
 //!
 //! Each thread times its batches and sizes the next from that. It runs a batch in short *steps*,
 //! with one load between them, and gives the rest back if it has been *interrupted*: by a failure,
@@ -12,12 +11,13 @@
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
-use millpond_core::registry::LoopPace;
-use millpond_core::scheduler::Scheduler;
-use millpond_core::sync::Ordering::Relaxed;
-use millpond_core::sync::unwind::Payload;
+use millpond_core::registry::{LoopPace};
+use millpond_core::scheduler::{Scheduler};
 use millpond_core::sync::{AtomicUsize, CachePadded, Instant, Mutex, thread, unwind};
+use millpond_core::sync::Ordering::{Relaxed};
+use millpond_core::sync::unwind::{Payload};
 use millpond_core::worker::{Worker, borrow, join, wait};
+
 
 use super::ranges::{Batch, Position, Ranges};
 use crate::scope::Scope;
@@ -181,15 +181,15 @@ where
         });
     }
 
-    /// Runs batches until none is left or, if it `takes_turns`, the pool needs this worker. Tells
+    /// Runs batches until none is left or, if it `may_pause`, the pool needs this worker. Tells
     /// whether it ran any.
-    fn work<'s>(&'s self, scope: &Scope<'s>, takes_turns: bool, pace: Option<LoopPace>) -> bool {
+    fn work<'s>(&'s self, scope: &Scope<'s>, may_pause: bool, pace: Option<LoopPace>) -> bool {
         let mut held = Held {
             range: None,
             accumulator: None,
             batch: None,
         };
-        let outcome = unwind::catch(|| self.run_batches(scope, &mut held, pace, takes_turns));
+        let outcome = unwind::catch(|| self.run_batches(scope, &mut held, pace, may_pause));
         outcome.unwrap_or_else(|payload| {
             self.fail(0, Failure::Panic(payload));
             self.pool.user_code().drop_each(held.batch);
@@ -204,7 +204,7 @@ where
         scope: &Scope<'s>,
         held: &mut Held<P, A>,
         mut pace: Option<LoopPace>,
-        takes_turns: bool,
+        may_pause: bool,
     ) -> bool {
         let (mut has_run, mut is_leaving) = (false, false);
         loop {
@@ -224,7 +224,7 @@ where
                 self.post(scope);
             }
             if held.batch.is_none() {
-                if is_all_claimed && had_driver && takes_turns {
+                if is_all_claimed && had_driver && may_pause {
                     self.end_driver(scope);
                 } else if is_all_claimed && !had_driver && owners > 0 {
                     self.interrupt_if_slow(interrupts);
@@ -232,14 +232,14 @@ where
                 return has_run;
             }
             has_run = true;
-            self.run_batch(held, pace, interrupts, takes_turns);
-            is_leaving = takes_turns && self.is_wanted_elsewhere();
+            self.run_batch(held, pace, interrupts, may_pause);
+            is_leaving = may_pause && self.is_wanted_elsewhere();
         }
     }
 
     #[inline]
     fn is_wanted_elsewhere(&self) -> bool {
-        Worker::with_current_of(self.pool, |it| it.is_some_and(Worker::take_turns))
+        Worker::with_current_of(self.pool, |it| it.is_some_and(Worker::should_pause))
     }
 
     /// Call under the lock.
@@ -298,7 +298,7 @@ where
         held: &mut Held<P, A>,
         pace: &mut LoopPace,
         interrupts: usize,
-        takes_turns: bool,
+        may_pause: bool,
     ) {
         let Some(Batch { start, len, items }) = held.batch.take() else {
             return;
@@ -306,7 +306,7 @@ where
         let (mut rest, accumulator) = (Rest(Some(items)), held.accumulator.take());
         let stops = Stops {
             interrupts,
-            stretch: if takes_turns { pace.stretch() } else { len },
+            stretch: if may_pause { pace.stretch() } else { len },
             pace,
         };
         let mut progress = Progress {
@@ -353,7 +353,7 @@ where
         let in_whole_steps = len.saturating_sub(step - 1);
         while *done < in_whole_steps {
             // A batch that is on time ends soon anyway, and with tasks always waiting, cutting
-            // each one short would leave the loop a single step for each turn.
+            // each one short would leave the loop a single step each time.
             if *done > 0 && self.is_wanted_elsewhere() && stops.pace.is_overdue(len) {
                 return Ok(accumulator);
             }

@@ -7,7 +7,8 @@ mod ranges;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use millpond_core::scheduler::Scheduler;
+use millpond_core::scheduler::{Scheduler};
+
 
 use crate::global::with_current_pool;
 use crate::pool::Pool;

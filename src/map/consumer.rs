@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use millpond_core::registry::{BATCH_WAIT, UserCode};
-use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{Deadline, Instant};
+use millpond_core::sync::unwind::{Payload};
+
 
 use super::buffer::Buffer;
 use super::job::Job;
@@ -122,7 +123,7 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
 
     /// Every result has been yielded.
     pub(super) fn finish(&self) {
-        self.job.driver().finish();
+        self.job.forks().finish();
         self.workers.close();
     }
 
@@ -270,7 +271,7 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
 
     /// A worker that ran an item meanwhile would leave spare ones without input, so it only parks.
     fn wait_before_pull(&mut self, deadline: Deadline) {
-        if !self.job.driver().has_spare_worker() {
+        if !self.job.forks().has_spare_worker() {
             return self.wait(self.next_item(), deadline, Self::has_next, || false);
         }
         self.job.signal().register(self.next_item());
@@ -292,7 +293,7 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
         if !is_done(self) {
             let signal = self.job.signal();
             let done = || signal.is_notified() || deadline.has_passed() || is_interrupted();
-            self.job.driver().wait_until(done, || _ = deadline.park());
+            self.job.forks().wait_until(done, || _ = deadline.park());
         }
         self.job.signal().deregister();
     }

@@ -2,9 +2,10 @@
 
 use std::mem;
 
-use millpond_core::sync::thread::Thread;
 use millpond_core::sync::{Mutex, thread};
-use millpond_core::worker::Driver;
+use millpond_core::sync::thread::{Thread};
+use millpond_core::worker::{MapForks};
+
 
 pub(super) trait Function<T>: Send + Sync {
     type Output;
@@ -16,7 +17,7 @@ pub(super) trait Function<T>: Send + Sync {
     fn check_in(&self, _: Self::State) {}
 
     /// Drops the states. No item may start any more.
-    fn close(&self, _: &Driver) {}
+    fn close(&self, _: &MapForks) {}
 }
 
 pub(super) struct Stateless<F>(pub(super) F);
@@ -86,10 +87,10 @@ where
         closer.iter().for_each(Thread::unpark);
     }
 
-    fn close(&self, driver: &Driver) {
+    fn close(&self, forks: &MapForks) {
         self.states.lock().closer = Some(thread::current());
-        driver.wait_until(|| self.states.lock().in_use == 0, thread::park);
+        forks.wait_until(|| self.states.lock().in_use == 0, thread::park);
         let unused = mem::take(&mut self.states.lock().unused);
-        driver.pool().user_code().drop_each(unused);
+        forks.pool().user_code().drop_each(unused);
     }
 }

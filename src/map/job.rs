@@ -10,14 +10,13 @@
 use std::mem;
 use std::time::Duration;
 
-use millpond_core::scheduler::Scheduler;
-use millpond_core::sync::unwind::Payload;
-use millpond_core::sync::{
-    AtomicBool, AtomicU64, CachePadded, Instant, MODELLED, Mutex, Ordering, fence, fence_after_rmw,
-};
-use millpond_core::task::Publisher;
-use millpond_core::trace::Origin;
-use millpond_core::worker::{Driver, Worker};
+use millpond_core::scheduler::{Scheduler};
+use millpond_core::sync::{AtomicBool, AtomicU64, CachePadded, Instant, MODELLED, Mutex, Ordering, fence, fence_after_rmw};
+use millpond_core::sync::unwind::{Payload};
+use millpond_core::task::{Publisher};
+use millpond_core::trace::{Origin};
+use millpond_core::worker::{MapForks, Worker};
+
 
 use super::chunks::{Chunk, Chunks};
 use super::signal::Signal;
@@ -47,14 +46,14 @@ pub(super) struct Job<T, R> {
     item_nanos: CachePadded<AtomicU64>,
     signal: Signal,
     stopped: AtomicBool,
-    driver: Driver,
+    forks: MapForks,
     origin: Option<Origin>,
     /// The segments of a dropped map, where items that had started still leave their results.
     abandoned: Mutex<Vec<Reader<T, R>>>,
 }
 
 impl<T, R> Job<T, R> {
-    pub(super) fn new(driver: Driver) -> Self {
+    pub(super) fn new(forks: MapForks) -> Self {
         Self {
             supply: CachePadded::default(),
             progress: CachePadded::new(Mutex::new(Progress {
@@ -65,18 +64,18 @@ impl<T, R> Job<T, R> {
             item_nanos: CachePadded::new(AtomicU64::new(SLOW.as_nanos() as u64)),
             signal: Signal::new(),
             stopped: AtomicBool::new(false),
-            driver,
+            forks,
             origin: Origin::current(),
             abandoned: Mutex::default(),
         }
     }
 
-    pub(super) fn driver(&self) -> &Driver {
-        &self.driver
+    pub(super) fn forks(&self) -> &MapForks {
+        &self.forks
     }
 
     pub(super) fn pool(&self) -> &Scheduler {
-        self.driver.pool()
+        self.forks.pool()
     }
 
     pub(super) fn signal(&self) -> &Signal {
@@ -213,7 +212,7 @@ impl<T, R> Job<T, R> {
     pub(super) fn stop(&self) {
         self.stopped.store(true, Ordering::Relaxed);
         let _segments = mem::replace(&mut self.progress.lock().chunks, Chunks::new());
-        self.driver.take_back();
+        self.forks.take_back();
     }
 
     /// Drops what is in the segments now, and the rest when the last worker has left.

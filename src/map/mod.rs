@@ -18,7 +18,8 @@ mod window;
 use std::fmt;
 use std::iter::FusedIterator;
 
-use millpond_core::worker::Driver;
+use millpond_core::worker::{MapForks};
+
 
 use self::consumer::{Consumer, Order};
 use self::function::{Function, Stateful, Stateless};
@@ -157,7 +158,7 @@ impl Pool {
         I: Iterator<Item: Send + 'static>,
         F: Function<I::Item, Output: Send> + 'static,
     {
-        let (work, job) = Work::new(Driver::new(self.scheduler(), None), f);
+        let (work, job) = Work::new(MapForks::new(self.scheduler(), None), f);
         Consumer::new(input, order, job, (work, self.clone()))
     }
 }
@@ -254,7 +255,7 @@ impl<'scope> Scope<'scope> {
         I: Iterator<Item: Send + 'scope>,
         F: Function<I::Item, Output: Send + 'scope> + 'scope,
     {
-        let (work, job) = Work::new(Driver::new(self.pool(), Some(self.frame().id())), f);
+        let (work, job) = Work::new(MapForks::new(self.pool(), Some(self.frame().id())), f);
         Consumer::new(input, order, job, (work, self))
     }
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use millpond_core::forks::Fork;
-use millpond_core::worker::Driver;
+use millpond_core::forks::{Fork};
+use millpond_core::worker::{MapForks};
+
 
 use super::function::Function;
 use super::job::Job;
@@ -38,8 +39,8 @@ impl<T, F: Function<T>> Drop for Work<T, F> {
 }
 
 impl<T: Send, F: Function<T, Output: Send>> Work<T, F> {
-    pub(super) fn new(driver: Driver, f: F) -> (Arc<Self>, Arc<Job<T, F::Output>>) {
-        let job = Arc::new(Job::new(driver));
+    pub(super) fn new(forks: MapForks, f: F) -> (Arc<Self>, Arc<Job<T, F::Output>>) {
+        let job = Arc::new(Job::new(forks));
         (
             Arc::new(Self {
                 job: job.clone(),
@@ -55,7 +56,7 @@ impl<T: Send, F: Function<T, Output: Send>> Work<T, F> {
     {
         let work = self.clone();
         let drive = move || work.drive(Self::post);
-        self.job.driver().post(|frame| Fork::driver(frame, drive));
+        self.job.forks().post(|frame| Fork::owning(frame, drive));
     }
 
     fn post_in<'scope>(self: &Arc<Self>, scope: &Scope<'scope>)
@@ -64,7 +65,7 @@ impl<T: Send, F: Function<T, Output: Send>> Work<T, F> {
     {
         let work = self.clone();
         let drive = move |scope: &Scope<'scope>| work.drive(|work| work.post_in(scope));
-        (self.job.driver()).post(|frame| scope.fork(None, drive).into_driver(frame));
+        (self.job.forks()).post(|frame| scope.fork(None, drive).in_frame(frame));
     }
 
     fn drive(self: Arc<Self>, post_again: impl FnOnce(&Arc<Self>)) {
@@ -86,7 +87,7 @@ impl<T: Send + 'static, F: Function<T, Output: Send> + 'static> Workers
     }
 
     fn close(&self) {
-        self.0.f().close(self.0.job.driver());
+        self.0.f().close(self.0.job.forks());
     }
 }
 
@@ -100,6 +101,6 @@ where
     }
 
     fn close(&self) {
-        self.0.f().close(self.0.job.driver());
+        self.0.f().close(self.0.job.forks());
     }
 }

@@ -2,7 +2,8 @@
 
 use std::task::{Context, Waker};
 
-use millpond_core::sync::thread;
+use millpond_core::sync::{thread};
+
 
 use super::support::*;
 use crate::{Pool, RejectReason, Rejection, TaskHandle};

@@ -11,15 +11,18 @@
 //! in another way (cancelled, evicted, run inline) has its permit released. A free worker that wants
 //! to retire or run forks must *reacquire* its own, which it cannot once a task counts on it.
 //!
-//! A task that has a place but is not in the queue, such as one that waits for its key, has a *held*
+//! A normal task that cannot start when it comes, such as one that waits for its key, has a *held*
 //! permit. It counts against the capacity, and no worker counts on it.
+//!
+//! The gate also keeps the one count of accepted tasks, with a permit or without.
 //!
 //! Releases are spread over stripes, and submitters add them up only when the last sum says full.
 //!
-//! The acquired total shares a word with four flags, so that the exchange that admits a task also
+//! The acquired total shares a word with five flags, so that the exchange that admits a task also
 //! proves that none is set, and that no free worker has left since the submitter read the word:
 //!
 //! - `CLOSED`: the pool is shut down. Never cleared.
+//! - `STOPPED`: the unstarted tasks are being handed back. Only with `CLOSED`.
 //! - `EXITING`: the process is exiting, and waits only for follow-ups. Never cleared.
 //! - `NO_WORKERS`: there is no live worker.
 //! - `FROZEN`: the holder of the registry's lock is changing what admission depends on.
@@ -30,7 +33,8 @@ const CLOSED: u64 = 1;
 const NO_WORKERS: u64 = 1 << 1;
 const FROZEN: u64 = 1 << 2;
 const EXITING: u64 = 1 << 3;
-const PERMIT: u64 = 1 << 4;
+const STOPPED: u64 = 1 << 4;
+const PERMIT: u64 = 1 << 5;
 
 /// The gate's word at one moment.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +51,10 @@ impl GateState {
         self.0 & CLOSED != 0
     }
 
+    pub fn is_stopped(self) -> bool {
+        self.0 & STOPPED != 0
+    }
+
     pub fn is_exiting(self) -> bool {
         self.0 & EXITING != 0
     }
@@ -57,10 +65,6 @@ impl GateState {
 
     pub fn is_frozen(self) -> bool {
         self.0 & FROZEN != 0
-    }
-
-    pub fn has_same_flags(self, other: Self) -> bool {
-        self.0 % PERMIT == other.0 % PERMIT
     }
 
     #[inline]
@@ -76,7 +80,11 @@ struct Acquired {
     /// Raised after their permits are acquired, and lowered before they are released, so whoever
     /// reads it after the releases counts no worker as free that is not.
     held: AtomicU64,
-    /// The permits that were not for plain tasks: counted just before each is tried, and just after.
+    /// How many threads are between those two steps, where the queue looks too full.
+    holding: AtomicU64,
+    /// Tasks that were accepted without acquiring a permit.
+    without_permit: AtomicU64,
+    /// The permits that were not for new tasks: counted just before each is tried, and just after.
     others_at_most: AtomicU64,
     others_at_least: AtomicU64,
 }
@@ -93,6 +101,8 @@ impl Gate {
                 word: AtomicU64::new(NO_WORKERS),
                 known_released: AtomicU64::new(0),
                 held: AtomicU64::new(0),
+                holding: AtomicU64::new(0),
+                without_permit: AtomicU64::new(0),
                 others_at_most: AtomicU64::new(0),
                 others_at_least: AtomicU64::new(0),
             }),
@@ -110,7 +120,16 @@ impl Gate {
     pub fn is_still(&self, state: GateState) -> bool {
         // Pairs with the fence in `frozen`.
         fence();
-        self.load() == state
+        self.acquired.holding.load(Ordering::Acquire) == 0 && self.load() == state
+    }
+
+    /// For a task that has just taken a place other than a permit: whether the flags are as in
+    /// `state`. If so, whoever changes them will see that place.
+    #[inline]
+    pub fn confirm(&self, state: GateState) -> bool {
+        // Pairs with the fence in `frozen`.
+        fence_after_rmw();
+        self.load().0 % PERMIT == state.0 % PERMIT
     }
 
     /// Whether, as of `state`, the backlog is below `capacity` or a free worker has no task.
@@ -122,8 +141,9 @@ impl Gate {
             || below(self.refresh(), capacity.max(self.held()))
     }
 
-    fn held(&self) -> u64 {
-        self.acquired.held.load(Ordering::Relaxed)
+    #[inline]
+    pub fn held(&self) -> u64 {
+        self.acquired.held.load(Ordering::Acquire)
     }
 
     #[cold]
@@ -162,9 +182,12 @@ impl Gate {
         .is_ok()
     }
 
-    /// Takes one permit, whatever the flags say.
+    /// Takes one permit, whatever the flags say, for something other than a new task.
     pub fn force(&self) {
-        self.acquired.word.fetch_add(PERMIT, Ordering::AcqRel);
+        let acquired = &self.acquired;
+        acquired.others_at_most.fetch_add(1, Ordering::Relaxed);
+        acquired.word.fetch_add(PERMIT, Ordering::AcqRel);
+        acquired.others_at_least.fetch_add(1, Ordering::Release);
     }
 
     /// Ends with a fence, whose partner is in `WaitList::register`: check for waiters next.
@@ -187,51 +210,74 @@ impl Gate {
         }
     }
 
-    /// As `acquire`, for a permit that `tasks_at_most` and `tasks_at_least` leave out.
+    /// As `acquire`, for a permit that is not for a new task.
     pub fn acquire_uncounted(&self, state: GateState) -> bool {
         let acquired = &self.acquired;
         acquired.others_at_most.fetch_add(1, Ordering::Relaxed);
         let is_acquired = self.acquire(state);
         match is_acquired {
-            // Release: pairs with `tasks_at_most`.
+            // Release: pairs with `accepted_at_most`.
             true => acquired.others_at_least.fetch_add(1, Ordering::Release),
             false => acquired.others_at_most.fetch_sub(1, Ordering::Relaxed),
         };
         is_acquired
     }
 
-    /// As `acquire_uncounted`. Held permits change under one lock.
-    pub fn acquire_held(&self, state: GateState) -> bool {
-        let is_acquired = self.acquire_uncounted(state);
-        if is_acquired {
-            self.acquired.held.store(self.held() + 1, Ordering::Relaxed);
-        }
-        is_acquired
+    /// Makes a held permit of the one that `acquire` takes, if it does.
+    pub fn hold(&self, acquire: impl FnOnce() -> bool) -> bool {
+        self.holding(|held| {
+            let is_acquired = acquire();
+            if is_acquired {
+                held.fetch_add(1, Ordering::Release);
+            }
+            is_acquired
+        })
     }
 
-    pub fn release_held(&self) {
-        self.acquired.held.store(self.held() - 1, Ordering::Relaxed);
-        self.release(0, 1);
+    /// Makes an ordinary permit of a held one, for a free worker that starts its task.
+    pub fn stop_holding(&self) {
+        self.acquired.held.fetch_sub(1, Ordering::Release);
+    }
+
+    pub fn release_held(&self, stripe: usize) {
+        self.holding(|_| (self.stop_holding(), self.release(stripe, 1)));
+    }
+
+    fn holding<R>(&self, steps: impl FnOnce(&AtomicU64) -> R) -> R {
+        // The steps release this, and the subtraction pairs with `is_still`.
+        self.acquired.holding.fetch_add(1, Ordering::Relaxed);
+        let result = steps(&self.acquired.held);
+        self.acquired.holding.fetch_sub(1, Ordering::Release);
+        result
     }
 
     /// Fails every `acquire` whose state was loaded before now, and leaves the backlog as it is.
     pub fn invalidate(&self) {
-        let acquired = &self.acquired;
-        acquired.others_at_most.fetch_add(1, Ordering::Relaxed);
         self.force();
         self.release(0, 1);
-        acquired.others_at_least.fetch_add(1, Ordering::Release);
     }
 
-    /// How many tasks have been admitted; too high while a `reacquire` is under way.
-    pub fn tasks_at_most(&self) -> u64 {
+    /// Counts a task that is accepted without `acquire`.
+    #[inline]
+    pub fn accept_without_permit(&self) {
+        self.acquired.without_permit.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Rises with each task that is accepted, and never falls.
+    #[inline]
+    pub fn age(&self) -> u64 {
+        self.load().acquired() + self.acquired.without_permit.load(Ordering::Relaxed)
+    }
+
+    /// How many tasks have been accepted; too high while a `reacquire` is under way.
+    pub fn accepted_at_most(&self) -> u64 {
         let others = self.acquired.others_at_least.load(Ordering::Acquire);
-        self.load().acquired() - others
+        self.age() - others
     }
 
-    /// How many tasks have been admitted; too low while a `reacquire` is under way.
-    pub fn tasks_at_least(&self) -> u64 {
-        let all = self.load().acquired();
+    /// How many tasks have been accepted; too low while a `reacquire` is under way.
+    pub fn accepted_at_least(&self) -> u64 {
+        let all = self.age();
         all.saturating_sub(self.acquired.others_at_most.load(Ordering::Relaxed))
     }
 
@@ -245,8 +291,9 @@ impl Gate {
         result
     }
 
-    pub fn close(&self) {
-        self.acquired.word.fetch_or(CLOSED, Ordering::Release);
+    pub fn close(&self, is_stopped: bool) {
+        let flags = CLOSED | (STOPPED * u64::from(is_stopped));
+        self.acquired.word.fetch_or(flags, Ordering::Release);
     }
 
     pub fn set_exiting(&self) {

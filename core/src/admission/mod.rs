@@ -2,8 +2,12 @@
 
 mod bound;
 mod gate;
+mod places;
 mod reject_reason;
+mod wakeups;
 
-pub use bound::Admission;
+pub use bound::{Admission, Miss, Need};
 pub use gate::{Gate, GateState};
-pub use reject_reason::RejectReason;
+pub use places::{Blocked};
+pub use reject_reason::{RejectReason};
+pub use wakeups::{Wakeups};

@@ -7,10 +7,10 @@ use std::mem::{self, ManuallyDrop};
 use std::ptr;
 use std::sync::Arc;
 
-use super::latch::Latch;
-use crate::sync::unwind::{AbortOnUnwind, Payload};
 use crate::sync::{UnsafeCell, unwind};
+use crate::sync::unwind::{AbortOnUnwind, Payload};
 use crate::task::{Frame, InlineFn, OwnedFrame};
+use super::latch::{Latch};
 
 /// How many shares a worker takes from a latch at a time.
 const SHARE_BATCH: usize = 64;
@@ -18,8 +18,8 @@ const SHARE_BATCH: usize = 64;
 /// How many emptied nodes a worker keeps for its next forks.
 const SPARE_NODES: usize = 64;
 
-/// A closure that never unwinds, and one share of the latch that waits for it. A map's *driver*
-/// has a frame of its own, and no latch unless it borrows.
+/// A closure that never unwinds, and one share of the latch that waits for it. A map's forks
+/// have a frame of its own, and no latch unless they borrow.
 ///
 /// It is one pointer, because deques move it several times. Workers use their nodes again.
 pub struct Fork(Box<Node>);
@@ -28,34 +28,34 @@ struct Node {
     latch: *const Latch,
     run: InlineFn,
     /// Set if `latch` is null.
-    driver_frame: Option<Arc<OwnedFrame>>,
+    owned_frame: Option<Arc<OwnedFrame>>,
 }
 
 // SAFETY: the closure is `Send` and the latch `Sync`; the share keeps the latch alive.
 unsafe impl Send for Fork {}
 
 /// A closure and room for its result, on the waiter's stack.
-struct StackJob<F, R> {
+struct StackFork<F, R> {
     f: UnsafeCell<ManuallyDrop<F>>,
     result: UnsafeCell<Option<Result<R, Payload>>>,
 }
 
-struct JobPointer<F, R>(*const StackJob<F, R>);
+struct StackPointer<F, R>(*const StackFork<F, R>);
 
 // SAFETY: the pointer moves an `F` to the thread that runs it, and an `R` back.
-unsafe impl<F: Send, R: Send> Send for JobPointer<F, R> {}
+unsafe impl<F: Send, R: Send> Send for StackPointer<F, R> {}
 
-impl<F: FnOnce() -> R, R> JobPointer<F, R> {
+impl<F: FnOnce() -> R, R> StackPointer<F, R> {
     /// # Safety
     ///
-    /// The job must be alive, unrun, and left alone by its owner.
+    /// The stacked must be alive, unrun, and left alone by its owner.
     unsafe fn run(self) {
         // SAFETY: the caller's promise.
-        let job = unsafe { &*self.0 };
+        let stacked = unsafe { &*self.0 };
         // SAFETY: the caller's promise gives us both cells, and `f` has not been taken.
-        let result = unwind::catch(|| job.f.with_mut(|f| unsafe { ManuallyDrop::take(&mut *f) })());
+        let result = unwind::catch(|| stacked.f.with_mut(|f| unsafe { ManuallyDrop::take(&mut *f) })());
         // SAFETY: as above.
-        job.result
+        stacked.result
             .with_mut(|slot| unsafe { slot.write(Some(result)) });
     }
 }
@@ -65,7 +65,7 @@ impl Node {
     fn empty() -> Box<Self> {
         Box::new(Self {
             latch: ptr::null(),
-            driver_frame: None,
+            owned_frame: None,
             run: InlineFn::spent(),
         })
     }
@@ -78,14 +78,14 @@ impl Node {
     fn call(&mut self, awaited: Option<&Frame>) {
         let guard = AbortOnUnwind;
         // SAFETY: the fork's share keeps the latch alive.
-        match (&self.driver_frame, unsafe { self.latch.as_ref() }) {
+        match (&self.owned_frame, unsafe { self.latch.as_ref() }) {
             (Some(frame), _) => frame.get().enter(|| self.run.call()),
             (None, Some(latch)) if !awaited.is_some_and(|own| ptr::eq(own, latch.frame())) => {
                 latch.frame().enter(|| self.run.call());
             }
             (None, _) => self.run.call(),
         }
-        self.driver_frame = None;
+        self.owned_frame = None;
         guard.disarm();
     }
 }
@@ -94,7 +94,7 @@ impl Fork {
     /// Makes a fork of `f` and gives it to `run_and_wait`, which must see it run and wait for the
     /// latch. Returns the results of both.
     #[inline]
-    pub fn lend<F, R, T>(
+    pub fn on_stack<F, R, T>(
         f: F,
         cache: Option<&ForkCache>,
         run_and_wait: impl FnOnce(Self, &Latch) -> T,
@@ -103,21 +103,21 @@ impl Fork {
         F: FnOnce() -> R + Send,
         R: Send,
     {
-        let job = StackJob {
+        let stacked = StackFork {
             f: UnsafeCell::new(ManuallyDrop::new(f)),
             result: UnsafeCell::new(None),
         };
-        let pointer = JobPointer(&raw const job);
+        let pointer = StackPointer(&raw const stacked);
         let waited = Latch::with(1, |latch| {
             // SAFETY: `Latch::with` does not return before the fork has run and given back the
-            // latch's one share, and until then we leave the job alone.
+            // latch's one share, and until then we leave the stacked alone.
             run_and_wait(
                 unsafe { Self::new(latch, cache, move || pointer.run()) },
                 latch,
             )
         });
-        // SAFETY: the latch is done, so the job is ours again.
-        let result = job.result.with_mut(|slot| unsafe { (*slot).take() });
+        // SAFETY: the latch is done, so the stacked is ours again.
+        let result = stacked.result.with_mut(|slot| unsafe { (*slot).take() });
         (
             waited,
             result.expect("a fork runs before its share is back"),
@@ -170,31 +170,31 @@ impl Fork {
         fork
     }
 
-    /// A driver that borrows nothing.
-    pub fn driver(frame: &Arc<OwnedFrame>, f: impl FnOnce() + Send + 'static) -> Self {
+    /// A fork that borrows nothing.
+    pub fn owning(frame: &Arc<OwnedFrame>, f: impl FnOnce() + Send + 'static) -> Self {
         // SAFETY: there is no latch, and `f` borrows nothing.
-        unsafe { Self::new(ptr::null(), None, || unwind::ignore(f)) }.into_driver(frame)
+        unsafe { Self::new(ptr::null(), None, || unwind::ignore(f)) }.in_frame(frame)
     }
 
-    pub fn into_driver(mut self, frame: &Arc<OwnedFrame>) -> Self {
-        self.0.driver_frame = Some(frame.clone());
+    pub fn in_frame(mut self, frame: &Arc<OwnedFrame>) -> Self {
+        self.0.owned_frame = Some(frame.clone());
         self
     }
 
-    pub fn driver_frame(&self) -> Option<&Arc<OwnedFrame>> {
-        self.0.driver_frame.as_ref()
+    pub fn owned_frame(&self) -> Option<&Arc<OwnedFrame>> {
+        self.0.owned_frame.as_ref()
     }
 
     #[inline]
     pub fn frame(&self) -> &Frame {
-        match &self.0.driver_frame {
+        match &self.0.owned_frame {
             Some(frame) => frame.get(),
-            // SAFETY: a fork that is no driver has a latch, which its share keeps alive.
+            // SAFETY: a fork with no frame of its own has a latch, which its share keeps alive.
             None => unsafe { &*self.0.latch }.frame(),
         }
     }
 
-    /// Drops the closure, and gives back its share. A fork that was lent must have been run.
+    /// Drops the closure, and gives back its share. A fork made by `on_stack` must have been run.
     pub fn discard(self) {
         let (latch, guard) = (self.0.latch, AbortOnUnwind);
         drop(self);
@@ -227,8 +227,8 @@ pub struct ForkCache {
 // SAFETY: its shares keep the latch alive, which is `Sync`, and its nodes are empty.
 unsafe impl Send for ForkCache {}
 
-impl ForkCache {
-    pub fn new() -> Self {
+impl Default for ForkCache {
+    fn default() -> Self {
         Self {
             latch: Cell::new(ptr::null()),
             shares: Cell::new(0),
@@ -236,7 +236,9 @@ impl ForkCache {
             spares: Cell::new(0),
         }
     }
+}
 
+impl ForkCache {
     /// Runs `fork` and keeps its share. `awaited` is what this thread is waiting for, if anything.
     #[inline(always)]
     pub fn run(&self, Fork(mut node): Fork, awaited: Option<&Frame>) {

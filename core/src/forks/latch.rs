@@ -6,10 +6,10 @@
 
 #![allow(unsafe_code)]
 
-use crate::sync::thread::Thread;
-use crate::sync::unwind::AbortOnUnwind;
 use crate::sync::{AtomicUsize, Ordering, thread};
-use crate::task::Frame;
+use crate::sync::thread::{Thread};
+use crate::sync::unwind::{AbortOnUnwind};
+use crate::task::{Frame};
 
 const PARKED: usize = 1;
 const SHARE: usize = 2;
@@ -21,7 +21,7 @@ pub struct Latch {
 }
 
 impl Latch {
-    /// Lends `body` a latch with `shares` out. `body` must wait until all are back: if it returns
+    /// Gives `body` a latch with `shares` out. `body` must wait until all are back: if it returns
     /// or unwinds earlier, the process aborts rather than free memory that is in use.
     #[inline]
     pub fn with<R>(shares: usize, body: impl FnOnce(&Self) -> R) -> R {

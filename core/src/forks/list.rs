@@ -1,12 +1,12 @@
 //! The forks that lie on no worker's deque.
 //!
 //! They are grouped by the wait that they belong to. So a waiting worker finds its own without
-//! looking at each fork, and free workers take turns between callers.
+//! looking at each fork, and free workers alternate between callers.
 
 use std::collections::VecDeque;
 
-use super::fork::Fork;
 use crate::sync::{AtomicBool, Mutex, Ordering, fence};
+use super::fork::{Fork};
 
 /// A new fork joins one of this many latest groups, or else starts another.
 const RECENT_GROUPS: usize = 8;
@@ -39,7 +39,7 @@ impl ForkList {
         fence();
     }
 
-    /// The oldest fork of the group whose turn it is.
+    /// The oldest fork of the group that is next.
     pub fn pop(&self) -> Option<Fork> {
         self.edit(|groups| {
             let mut group = groups.pop_front()?;

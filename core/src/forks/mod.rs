@@ -2,10 +2,14 @@
 
 mod fork;
 mod latch;
+mod lineage;
 mod list;
+mod store;
 mod wait_graph;
+mod waiters;
 
 pub use fork::{Fork, ForkCache};
-pub use latch::Latch;
-pub use list::ForkList;
+pub use latch::{Latch};
+pub use list::{ForkList};
+pub use store::{Forks, LocalForks};
 pub use wait_graph::{Edge, Waiting};

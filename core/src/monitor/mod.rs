@@ -11,26 +11,23 @@ mod slow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::registry::RunState;
+use crate::registry::{RunState};
 use crate::scheduler::{Scheduler, growth};
-use crate::submit::with_options;
-use crate::sync::Time;
+use crate::sync::{Time};
 use sizer::Sizer;
 
 /// However short `queue_timeout` or `slow_task` is, they are looked at no more often than this.
 const LEAST_SLEEP: Duration = Duration::from_millis(1);
 /// No event says when a thread can be started again.
 const START_RETRY: Duration = Duration::from_millis(50);
-/// How many tasks fall due in one hold of the side queues' lock.
-const DUE_BATCH: usize = 64;
 
 pub fn main(pool: &Arc<Scheduler>) {
     let (mut sizer, mut was_idle) = (Sizer::default(), false);
     while pool.state() < RunState::Tidying {
         let now = Time::now();
-        queue_due_tasks(pool, now);
+        let has_queued = queue_due_tasks(pool, now);
         let (mut next, next_stale) = expiry::expire(pool, now);
-        if pool.side().has_ready() && !growth::grow_for_waiting_tasks(pool) {
+        if (has_queued || pool.has_ready_aside()) && !growth::grow_for_waiting_tasks(pool) {
             next = next.min(now.plus(START_RETRY));
         }
         let next_look = next_stale
@@ -49,10 +46,13 @@ pub fn main(pool: &Arc<Scheduler>) {
     }
 }
 
-fn queue_due_tasks(pool: &Scheduler, now: Time) {
-    let queue_batch = || {
-        let bounds = with_options::bounds(pool.limits());
-        pool.edit_side(|side| (0..DUE_BATCH).all(|_| side.queue_one_due(now, bounds)))
-    };
-    while queue_batch() {}
+/// Tells whether there were any.
+fn queue_due_tasks(pool: &Scheduler, now: Time) -> bool {
+    let mut has_queued = false;
+    while pool.change(|wakeups| {
+        let has_more = pool.queue().queue_due(pool.admission(), now, wakeups);
+        has_queued |= wakeups.worker;
+        has_more
+    }) {}
+    has_queued
 }

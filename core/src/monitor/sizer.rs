@@ -7,8 +7,8 @@ use crate::monitor::sizing::{Allowance, Controller, Sample};
 use crate::os::{cpu_quota, usable_cpus};
 use crate::registry::{Count, WorkerState};
 use crate::scheduler::{Scheduler, reconfigure};
-use crate::sync::Time;
-use crate::trace::event;
+use crate::sync::{Time};
+use crate::trace::{event};
 
 const FIRST_INTERVAL: Duration = Duration::from_millis(10);
 /// How often the CPUs and the quota are read again, since either can change.
@@ -95,12 +95,8 @@ fn sample(pool: &Scheduler, last: &Reading, now: &Reading, allowance: &mut Allow
 }
 
 fn apply(pool: &Arc<Scheduler>, target: usize) {
-    let limits = pool.limits();
-    let is_new = target != limits.target();
-    if is_new || limits.max() > limits.first_growth() {
+    if target != pool.limits().target() {
         reconfigure::set_target(pool, target);
-    }
-    if is_new {
         event!(pool, debug, "pool resized", target_size = target);
     }
 }

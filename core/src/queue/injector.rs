@@ -18,10 +18,8 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use crate::os::{prefetch_to_read, prefetch_to_write};
+use crate::sync::{AtomicBool, AtomicPtr, AtomicU64, CachePadded, MODELLED, Spin, Steal, UnsafeCell};
 use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::sync::{
-    AtomicBool, AtomicPtr, AtomicU64, CachePadded, MODELLED, Spin, Steal, UnsafeCell,
-};
 
 const POSITIONS: u64 = if MODELLED { 3 } else { 256 };
 const SLOTS: usize = POSITIONS as usize - 1;
@@ -128,8 +126,8 @@ impl<T> End<T> {
     }
 }
 
-impl<T> Injector<T> {
-    pub fn new() -> Self {
+impl<T> Default for Injector<T> {
+    fn default() -> Self {
         let block = Block::allocate();
         Self {
             head: End::new(block),
@@ -138,12 +136,14 @@ impl<T> Injector<T> {
             items: PhantomData,
         }
     }
+}
 
+impl<T> Injector<T> {
     /// Builds the item in its slot. Consumers wait for `make`, so it must be quick and not panic.
     ///
-    /// `is_empty` turns false by a read-modify-write in here.
+    /// `is_empty` turns false by a read-modify-write in here. Returns a number that rises.
     #[inline(always)]
-    pub fn push_with(&self, make: impl FnOnce() -> T) {
+    pub fn push_with(&self, make: impl FnOnce() -> T) -> u64 {
         let position = self.tail.position.load(Acquire);
         let won = (offset(position) < SLOTS - 1)
             .then(|| self.tail.win(position))
@@ -163,6 +163,7 @@ impl<T> Injector<T> {
             .with_mut(|place| unsafe { place.write(MaybeUninit::new(make())) });
         // Release: pairs with `steal_into`.
         slot.stamp.store(position + 1, Release);
+        position
     }
 
     #[cold]
@@ -188,10 +189,26 @@ impl<T> Injector<T> {
         }
     }
 
+    /// Takes the oldest item, however many races it loses.
+    pub fn pop(&self) -> Option<T> {
+        super::deques::steal(|| self.steal())
+    }
+
+    /// What it holds now, oldest first. Later pushes do not prolong it.
+    pub fn drain(&self) -> impl Iterator<Item = T> {
+        std::iter::from_fn(|| self.pop()).take(self.len())
+    }
+
     #[inline]
     pub fn steal(&self) -> Steal<T> {
+        self.steal_if(|| true)
+    }
+
+    /// `may_take` is as for `steal_with`.
+    #[inline]
+    pub fn steal_if(&self, may_take: impl FnOnce() -> bool) -> Steal<T> {
         let mut item = MaybeUninit::uninit();
-        match self.steal_into(|| true, &mut item) {
+        match self.steal_into(may_take, &mut item) {
             // SAFETY: success means that the item is there.
             Steal::Success(()) => Steal::Success(unsafe { item.assume_init() }),
             Steal::Empty => Steal::Empty,
@@ -199,7 +216,7 @@ impl<T> Injector<T> {
         }
     }
 
-    /// Lends the oldest item to `consume` and then drops it, which spares it two moves.
+    /// Shows the oldest item to `consume` and then drops it, which spares it two moves.
     ///
     /// `may_take` sees all that other consumers did before they took the earlier items.
     #[inline(always)]

@@ -1,18 +1,23 @@
 //! Where tasks wait, and the order in which they are taken.
+//!
+//! ```text
+//! timers --due--> keys --> the lane of its priority, or a worker's deque --> a worker
+//! ```
+//!
+//! A task skips the steps that do not apply to it. An entry only points to a task: its record says
+//! which place it has, and its cell who gets to run it. So an entry can be dead, or one of two.
 
-pub mod deque;
+mod deques;
 mod heap;
 mod injector;
 mod keys;
-mod places;
-mod priorities;
-mod queues;
-mod shared;
-pub mod state;
+mod lane;
+mod ready;
 mod timers;
+mod waiting;
 
-pub use deque::steal;
-pub use injector::Injector;
-pub use places::Place;
-pub use queues::{LocalQueues, Queues};
-pub use state::{Attempt, Bounds, Changes, Locked, MainQueue, SideQueues};
+pub use deques::{Deques, Local};
+pub use injector::{Injector};
+pub use keys::{LockedKey, Ticket};
+pub use ready::{Oldest, Ready};
+pub use waiting::{Queue, Terms};

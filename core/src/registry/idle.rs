@@ -12,34 +12,29 @@
 //! A searcher runs no user code. A free worker that must is *starting* (its thread is new, or in
 //! `on_thread_start`) or *detained* (in a waker or a destructor), and nobody leaves work to it.
 //!
-//! A parked worker can be *lent* to a caller, who works in its place. It is not idle then, and is
-//! unparked only once it has been taken back.
-//!
-//! A worker that waits for forks is not idle. It registers the labels of the forks that it may
-//! run, fences, and looks once more. Whoever adds a fork fences, and unparks every such waiter.
+//! A parked worker leaves its core here, which can be *lent* to a caller who works in its place.
+//! The worker is not idle then, and is unparked only once the core is back.
 
 use std::sync::Arc;
 
-use crate::sync::thread::Thread;
-use crate::sync::{
-    AtomicBool, AtomicU64, AtomicUsize, Deadline, Mutex, Ordering, WaitEntry, WaitList, fence,
-    fence_after_rmw, thread,
-};
-use crate::task::Label;
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Deadline, Mutex, Ordering, WaitEntry, WaitList, fence_after_rmw, thread};
+use crate::sync::thread::{Thread};
 
 const SEARCHING: u64 = 1;
 const PARKED: u64 = 1 << 32;
 
 /// Parks one worker.
-pub struct Parker {
+pub struct Parker<C> {
     thread: Thread,
+    core: Mutex<Option<C>>,
     notified: AtomicBool,
 }
 
-impl Parker {
+impl<C> Parker<C> {
     pub fn for_this_thread() -> Arc<Self> {
         Arc::new(Self {
             thread: thread::current(),
+            core: Mutex::new(None),
             notified: AtomicBool::new(false),
         })
     }
@@ -60,34 +55,40 @@ impl Parker {
     }
 }
 
-struct Parked {
-    parker: Arc<Parker>,
-    /// What a borrower is given.
-    address: usize,
+struct Parked<C> {
+    parker: Arc<Parker<C>>,
     is_lent: bool,
     /// It was to be unparked while it was lent.
     is_overdue: bool,
 }
 
-#[derive(Default)]
-pub struct Idle {
+/// `C` is a worker's core.
+pub struct Idle<C> {
     /// Searching workers in the low half, parked ones in the high half.
     counts: AtomicU64,
     starting: AtomicUsize,
-    /// The union of the labels in `fork_waiters`.
-    awaited: AtomicU64,
     /// Threads that have left work to the idle or starting workers, and must learn if those go.
     watchers: WaitList,
     detained: AtomicUsize,
-    /// Workers that wait for another pool, and run no forks meanwhile.
-    blocked_elsewhere: AtomicUsize,
     /// How many callers want a searcher to park, so that they can borrow it.
     borrowers: AtomicUsize,
-    parked: Mutex<Vec<Parked>>,
-    fork_waiters: Mutex<Vec<(Label, Thread)>>,
+    parked: Mutex<Vec<Parked<C>>>,
 }
 
-impl Idle {
+impl<C> Default for Idle<C> {
+    fn default() -> Self {
+        Self {
+            counts: AtomicU64::new(0),
+            starting: AtomicUsize::new(0),
+            watchers: WaitList::default(),
+            detained: AtomicUsize::new(0),
+            borrowers: AtomicUsize::new(0),
+            parked: Mutex::default(),
+        }
+    }
+}
+
+impl<C> Idle<C> {
     /// Whether a worker is searching or parked.
     #[inline]
     pub fn has_any(&self) -> bool {
@@ -99,6 +100,7 @@ impl Idle {
     }
 
     /// The searching and the parked, at one moment.
+    #[inline]
     pub fn count(&self) -> usize {
         let counts = self.counts.load(Ordering::Relaxed);
         (counts % PARKED + counts / PARKED) as usize
@@ -109,9 +111,9 @@ impl Idle {
     }
 
     #[inline]
-    pub fn has_starting(&self) -> bool {
+    pub fn starting(&self) -> usize {
         // Acquire: pairs with `finish_starting`, so that the worker is then seen searching.
-        self.starting.load(Ordering::Acquire) > 0
+        self.starting.load(Ordering::Acquire)
     }
 
     pub fn detained(&self) -> usize {
@@ -150,12 +152,12 @@ impl Idle {
     }
 
     /// Counts a searcher as parked. It must look for work once more before it parks.
-    pub fn register(&self, parker: &Arc<Parker>, address: usize) {
+    pub fn register(&self, parker: &Arc<Parker<C>>, core: C) {
+        *parker.core.lock() = Some(core);
         let mut parked = self.parked.lock();
         parker.notified.store(false, Ordering::Relaxed);
         parked.push(Parked {
             parker: parker.clone(),
-            address,
             is_lent: false,
             is_overdue: false,
         });
@@ -167,12 +169,12 @@ impl Idle {
         }
     }
 
-    /// Counts it as searching again, unless whoever notified it has. Returns `false` if it is lent:
-    /// it must then park until it is notified.
+    /// Counts it as searching again, unless whoever notified it has. Returns its core, or `None`
+    /// if that is lent: it must then park until it is notified.
     #[must_use]
-    pub fn deregister(&self, parker: &Arc<Parker>) -> bool {
+    pub fn deregister(&self, parker: &Arc<Parker<C>>) -> Option<C> {
         if parker.is_notified() {
-            return true;
+            return parker.core.lock().take();
         }
         let mut parked = self.parked.lock();
         match parked
@@ -181,34 +183,36 @@ impl Idle {
         {
             Some(index) if parked[index].is_lent => {
                 parked[index].is_overdue = true;
-                return false;
+                return None;
             }
             Some(index) => _ = self.remove(&mut parked, index),
             None => {}
         }
-        true
+        parker.core.lock().take()
     }
 
-    /// Lends a parked worker, if `may_lend`.
-    pub fn lend(&self, may_lend: impl FnOnce() -> bool) -> Option<usize> {
+    /// Lends a parked worker's core, if `may_lend`.
+    pub fn lend(&self, may_lend: impl FnOnce() -> bool) -> Option<(C, Arc<Parker<C>>)> {
         let mut parked = (self.parked() > 0).then(|| self.parked.lock())?;
         let worker = parked
             .iter_mut()
             .rfind(|it| !it.is_lent)
             .filter(|_| may_lend())?;
         worker.is_lent = true;
-        let address = worker.address;
+        let owner = worker.parker.clone();
         self.counts.fetch_sub(PARKED, Ordering::Relaxed);
         fence_after_rmw();
         drop(parked);
         self.notify_watchers();
-        Some(address)
+        let core = owner.core.lock().take();
+        Some((core.expect("a parked worker has left its core"), owner))
     }
 
     /// Counts a lent worker as parked again. The caller must look for work on its behalf.
-    pub fn take_back(&self, address: usize) {
+    pub fn take_back(&self, core: C, owner: &Arc<Parker<C>>) {
+        *owner.core.lock() = Some(core);
         let mut parked = self.parked.lock();
-        let index = parked.iter().rposition(|it| it.address == address);
+        let index = parked.iter().rposition(|it| Arc::ptr_eq(&it.parker, owner));
         let index = index.expect("a lent worker stays registered");
         parked[index].is_lent = false;
         self.counts.fetch_add(PARKED, Ordering::Relaxed);
@@ -260,12 +264,12 @@ impl Idle {
         all.iter().for_each(|parker| parker.thread.unpark());
     }
 
-    fn pop(&self, parked: &mut Vec<Parked>) -> Option<Arc<Parker>> {
+    fn pop(&self, parked: &mut Vec<Parked<C>>) -> Option<Arc<Parker<C>>> {
         let index = parked.iter().rposition(|it| !it.is_lent)?;
         Some(self.remove(parked, index))
     }
 
-    fn remove(&self, parked: &mut Vec<Parked>, index: usize) -> Arc<Parker> {
+    fn remove(&self, parked: &mut Vec<Parked<C>>, index: usize) -> Arc<Parker<C>> {
         let parker = parked.remove(index).parker;
         self.counts.fetch_sub(PARKED - SEARCHING, Ordering::Relaxed);
         parker.notified.store(true, Ordering::Release);
@@ -281,57 +285,4 @@ impl Idle {
         self.watchers.notify_all();
     }
 
-    /// Has this thread unparked if a fork that matches `label` is added while `wait` runs.
-    pub fn await_forks<R>(&self, label: Label, wait: impl FnOnce() -> R) -> R {
-        let this = thread::current();
-        let id = this.id();
-        self.edit_fork_waiters(|waiters| waiters.push((label, this)));
-        fence();
-        let result = wait();
-        self.edit_fork_waiters(|waiters| waiters.retain(|(_, thread)| thread.id() != id));
-        result
-    }
-
-    /// Counts a worker as waiting for another pool during `block`, and tells the fork waiters.
-    pub fn blocked_elsewhere<R>(&self, block: impl FnOnce() -> R) -> R {
-        self.blocked_elsewhere.fetch_add(1, Ordering::Relaxed);
-        fence_after_rmw();
-        self.notify_fork_waiters(Label::MAX);
-        let result = block();
-        self.blocked_elsewhere.fetch_sub(1, Ordering::Relaxed);
-        result
-    }
-
-    pub fn has_blocked_elsewhere(&self) -> bool {
-        self.blocked_elsewhere.load(Ordering::Relaxed) > 0
-    }
-
-    /// The caller must have fenced since adding the fork.
-    #[inline]
-    pub fn notify_fork_waiters(&self, label: Label) {
-        if self.awaited.load(Ordering::Relaxed) & label != 0 {
-            self.unpark_fork_waiters(label);
-        }
-    }
-
-    /// Unparks every fork waiter, even one whose label matches no fork.
-    pub fn unpark_all_fork_waiters(&self) {
-        let woken = self.edit_fork_waiters(std::mem::take);
-        woken.iter().for_each(|(_, thread)| thread.unpark());
-    }
-
-    #[cold]
-    fn unpark_fork_waiters(&self, label: Label) {
-        let matches = |(awaited, _): &mut (Label, Thread)| *awaited & label != 0;
-        let woken: Vec<_> = self.edit_fork_waiters(|all| all.extract_if(.., matches).collect());
-        woken.iter().for_each(|(_, thread)| thread.unpark());
-    }
-
-    fn edit_fork_waiters<R>(&self, edit: impl FnOnce(&mut Vec<(Label, Thread)>) -> R) -> R {
-        let mut waiters = self.fork_waiters.lock();
-        let result = edit(&mut waiters);
-        let awaited = waiters.iter().fold(0, |all, (label, _)| all | label);
-        self.awaited.store(awaited, Ordering::Relaxed);
-        result
-    }
 }

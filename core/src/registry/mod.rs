@@ -1,26 +1,26 @@
 //! A pool's workers as other threads see them: starting, idle, counted, leaving.
 
 mod activity;
+mod core;
 mod ctl;
 mod exits;
 mod hooks;
 mod idle;
 mod metrics;
 mod monitor_handle;
-mod returned;
 mod spawn;
 mod standby;
 pub mod tuning;
 mod workers;
 
-pub use activity::WorkerDump;
-pub use ctl::RunState;
-pub use exits::Token;
+pub use activity::{WorkerDump};
+pub use core::{Core};
+pub use ctl::{RunState};
+pub use exits::{Token};
 pub use hooks::{Hooks, TaskInfo, UserCode};
 pub use idle::{Idle, Parker};
 pub use metrics::{BUCKETS, Count, Durations, Metrics, WorkerMetrics};
-pub use monitor_handle::MonitorHandle;
-pub use returned::Returned;
+pub use monitor_handle::{MonitorHandle};
 pub use spawn::{NewThread, ThreadInfo, WorkerThread};
 pub use standby::{Seat, Standby};
 pub use tuning::{BATCH_WAIT, BackOff, LoopPace, Offers, SpinBudget};

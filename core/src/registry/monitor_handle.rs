@@ -6,9 +6,9 @@
 
 use std::io;
 
-use crate::os;
-use crate::sync::thread::{JoinHandle, Thread};
+use crate::{os};
 use crate::sync::{AtomicBool, Deadline, Mutex, Ordering, fence, thread};
+use crate::sync::thread::{JoinHandle, Thread};
 
 #[derive(Default)]
 pub struct MonitorHandle {

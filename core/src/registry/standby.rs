@@ -7,10 +7,10 @@
 
 use std::sync::Arc;
 
-use super::workers::WorkerHandle;
-use crate::sync::thread::Thread;
 use crate::sync::{Deadline, Mutex, thread};
-use crate::task::Entry;
+use crate::sync::thread::{Thread};
+use crate::task::{Entry};
+use super::workers::{WorkerHandle};
 
 pub struct Seat {
     worker: Arc<WorkerHandle>,
@@ -44,7 +44,7 @@ pub struct Standby {
 }
 
 impl Standby {
-    pub fn len(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.listed.lock().len()
     }
 

@@ -18,12 +18,10 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use super::idle::Idle;
-use crate::os;
-use crate::queue::Injector;
-use crate::sync::{
-    AtomicUsize, Deadline, Instant, MODELLED, Ordering, Spin, WaitList, nanos, thread,
-};
+use crate::{os};
+use crate::queue::{Injector};
+use crate::sync::{AtomicUsize, Deadline, Instant, MODELLED, Ordering, Spin, WaitList, nanos, thread};
+use super::idle::{Idle};
 
 /// A sleep shorter than this would have been better spent spinning.
 const SHORT_SLEEP: Duration = Duration::from_micros(200);
@@ -37,14 +35,16 @@ pub struct SpinBudget {
     was_unhelpful: Cell<bool>,
 }
 
-impl SpinBudget {
-    pub fn new() -> Self {
+impl Default for SpinBudget {
+    fn default() -> Self {
         Self {
             last_sleep: Cell::new(Duration::MAX),
             was_unhelpful: Cell::new(false),
         }
     }
+}
 
+impl SpinBudget {
     /// Joining a loop that is over within microseconds only slows its caller.
     pub fn record_no_help(&self) {
         self.was_unhelpful.set(true);
@@ -128,7 +128,7 @@ impl BackOff {
 
     /// Whether the searchers that are awake are few enough to spin: half the CPUs, and one more.
     /// `scale-64-workers`: 1.3 times.
-    pub fn may_spin(&self, idle: &Idle, cpus: usize) -> bool {
+    pub fn may_spin<C>(&self, idle: &Idle<C>, cpus: usize) -> bool {
         idle.searching() <= cpus / 2 + 1 + self.workers.load(Ordering::Relaxed)
             && !idle.has_borrowers()
     }
@@ -143,12 +143,12 @@ pub struct Offers {
 }
 
 impl Offers {
-    /// One does if it is `wanted`, if the deque is low, or if it lies deeper than the last. That
-    /// keeps a lopsided tree from hiding all its work at once.
+    /// One does if the deque has too few for the `takers` there may be, or if it lies deeper than
+    /// the last. That keeps a lopsided tree from hiding all its work at once.
     #[inline(always)]
-    pub fn should_offer(&self, on_deque: usize, wanted: bool) -> bool {
+    pub fn should_offer(&self, on_deque: usize, takers: usize) -> bool {
         let here = os::stack_position();
-        let offer = (here < self.last.get()) | (on_deque < 3) | wanted;
+        let offer = (here < self.last.get()) | (on_deque < 3 + takers);
         if offer {
             self.last.set(here);
         }

@@ -10,13 +10,10 @@
 
 use std::sync::Arc;
 
+use crate::sync::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, CachePadded, Counter, Deadline, Mutex, MutexGuard, Ordering, WaitList, fence};
 use super::activity::{Activity, WorkerDump};
 use super::ctl::{Ctl, RunState};
-use super::exits::Exits;
-use crate::sync::{
-    AtomicBool, AtomicU32, AtomicU64, AtomicUsize, CachePadded, Counter, Deadline, Mutex,
-    MutexGuard, Ordering, WaitList, fence,
-};
+use super::exits::{Exits};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum WorkerState {
@@ -73,8 +70,6 @@ struct List {
     workers: Vec<Arc<WorkerHandle>>,
     stripe_users: Vec<usize>,
     largest: usize,
-    /// Plain tasks given straight to a new worker, which the gate never sees.
-    first_tasks: u64,
     /// Those finished by workers that are no longer listed.
     finished: u64,
 }
@@ -177,7 +172,7 @@ impl Registry {
         self.finished_elsewhere.fetch_add(tasks, Ordering::Release);
     }
 
-    /// Waits until the first tasks, and as many others as are `awaited`, have finished.
+    /// Waits until as many tasks as are `awaited`, have finished.
     pub fn wait_for_tasks(&self, deadline: Deadline, awaited: impl Fn() -> u64) -> bool {
         (self.all_finished).wait_until(deadline, || self.are_all_finished(&awaited))
     }
@@ -190,9 +185,9 @@ impl Registry {
     }
 
     fn are_all_finished(&self, awaited: impl Fn() -> u64) -> bool {
-        let registry = self.lock();
+        let finished = self.lock().finished();
         // In this order, so that the second includes whatever the finished tasks submitted.
-        registry.finished() >= awaited() + registry.first_tasks()
+        finished >= awaited()
     }
 }
 
@@ -219,9 +214,8 @@ impl Locked<'_> {
     }
 
     /// For a worker that is counted and listed.
-    pub fn make_live(&mut self, has_first_task: bool) {
+    pub fn make_live(&mut self) {
         let (list, live) = (&mut *self.list, self.registry.live() + 1);
-        list.first_tasks += u64::from(has_first_task);
         list.largest = list.largest.max(live);
         self.registry.live.store(live, Ordering::Relaxed);
     }
@@ -260,9 +254,5 @@ impl Locked<'_> {
 
     pub fn largest(&self) -> usize {
         self.list.largest
-    }
-
-    pub fn first_tasks(&self) -> u64 {
-        self.list.first_tasks
     }
 }

@@ -6,13 +6,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::parts::{Scheduler, WorkerParts};
-use crate::forks::Fork;
-use crate::registry::{Count, NewThread, Seat, WorkerState};
-use crate::settings::Size;
+use crate::forks::{Fork};
+use crate::registry::{Core, Count, NewThread, Seat, WorkerState};
+use crate::settings::{Size};
 use crate::sync::{Deadline, Spin, fence, thread};
 use crate::task::{Context, Entry};
-use crate::trace::event;
+use crate::trace::{event};
+use super::parts::{Scheduler};
 
 /// How long work is left to a worker that is starting. A slow thread factory or `on_thread_start`
 /// cannot be told from one that is waiting for the caller.
@@ -44,36 +44,39 @@ pub fn find_worker(pool: &Arc<Scheduler>, size: Size) -> bool {
     }
 }
 
-/// Puts a fork in the fork list. Returns `false` if there is no worker, and none to be had: it
-/// then stays there until whoever waits for it takes it back.
+/// A map's forks may block, and so grow the pool as far as it may go.
+fn size_for(has_own_frame: bool) -> Size {
+    if has_own_frame { Size::Max } else { Size::Wanted }
+}
+
+/// Puts a fork in a list. Returns `false` if no worker will take it: it then stays there until
+/// whoever waits for it takes it back.
 pub fn push_fork(pool: &Arc<Scheduler>, fork: Fork) -> bool {
-    let (label, is_driver) = (fork.frame().label(), fork.driver_frame().is_some());
-    pool.queues().forks().push(fork);
-    pool.idle().notify_fork_waiters(label);
-    find_worker(pool, Size::for_forks(is_driver))
+    let size = size_for(fork.owned_frame().is_some());
+    pool.forks().push_to_list(fork, pool.id()) && find_worker(pool, size)
 }
 
 /// Finds another worker for whatever is waiting, which may have counted on the caller.
 pub fn find_successor(pool: &Arc<Scheduler>) {
-    pool.dispatch_ready();
-    if pool.queues().has_forks() {
-        let is_driver = pool.queues().forks().any(|it| it.driver_frame().is_some());
-        find_worker(pool, Size::for_forks(is_driver));
-    } else if pool.idle().has_any() && pool.queues().has_tasks() {
+    pool.dispatch();
+    if pool.forks().has_any() {
+        find_worker(pool, size_for(pool.forks().list().any(|it| it.owned_frame().is_some())));
+    } else if pool.idle().has_any() && pool.ready().has_main() {
         pool.idle().notify_one();
     }
 }
 
+/// How many more workers would be started for work that waits.
 #[inline]
-pub fn can_grow_for_forks(pool: &Scheduler) -> bool {
-    pool.workers() < pool.limits().first_growth()
+pub fn room_to_grow(pool: &Scheduler) -> usize {
+    pool.limits().first_growth().saturating_sub(pool.workers())
 }
 
 /// A worker is counted, then starting, then idle. Each state overlaps the next, so a look in
 /// this order misses none.
 pub fn available(pool: &Scheduler) -> Available {
     loop {
-        let is_starting = pool.workers() > pool.registry().live() || pool.idle().has_starting();
+        let is_starting = pool.workers() > pool.registry().live() || pool.idle().starting() > 0;
         if pool.idle().has_any() {
             return Available::Idle;
         } else if is_starting {
@@ -152,21 +155,17 @@ fn start_thread(pool: &Scheduler) -> Option<NewThread> {
     None
 }
 
-/// Makes the thread a live worker: busy with `first_task` or a ready task, or else free.
+/// Makes the thread a live worker: busy with `first_task`, or else free.
 #[cold]
 pub fn add_worker(pool: &Arc<Scheduler>, recruit: Recruit, first_task: Option<Entry>) {
     let Recruit(source, size) = recruit;
-    let is_plain = first_task
-        .as_ref()
-        .is_some_and(|task| task.options().is_none());
-    let first_task = first_task.or_else(|| pool.take_ready(None, true));
     let mut registry = pool.registry().lock();
     pool.idle().add_starting();
     let handle = match &source {
         Source::New(thread) => registry.add(thread.name().into()),
         Source::Standby(seat) => seat.worker().clone(),
     };
-    registry.make_live(is_plain);
+    registry.make_live();
     match first_task {
         Some(_) => handle.set_state(WorkerState::Busy),
         None => pool.gate().release(handle.stripe(), 1),
@@ -178,13 +177,9 @@ pub fn add_worker(pool: &Arc<Scheduler>, recruit: Recruit, first_task: Option<En
 
     match source {
         Source::New(thread) => {
-            let parts = WorkerParts {
-                handle,
-                queues: pool.queues().register(),
-                metrics: pool.metrics().register(),
-            };
+            let core = Core::new(handle, pool.metrics().register(), pool.queue(), pool.forks());
             let (own, main) = (pool.clone(), pool.threads().worker);
-            thread.run(move |thread| main(own, parts, thread, first_task));
+            thread.run(move |thread| main(own, core, thread, first_task));
         }
         Source::Standby(seat) => seat.call(first_task),
     }
@@ -211,7 +206,7 @@ pub fn grow(pool: &Arc<Scheduler>, size: Size) -> Option<bool> {
 /// pool has none yet, which the monitor then tries again.
 pub fn grow_for_waiting_tasks(pool: &Arc<Scheduler>) -> bool {
     while pool.has_waiting_tasks() {
-        let is_full = pool.side().has_ready() && pool.lock_side().overdue() > 0;
+        let is_full = pool.admission().timers().overdue() > 0 && pool.has_ready_aside();
         let size = if is_full { Size::Max } else { Size::Wanted };
         let first = || {
             pool.registry()
@@ -228,7 +223,7 @@ pub fn grow_for_waiting_tasks(pool: &Arc<Scheduler>) -> bool {
 
 #[inline]
 pub fn grow_for_ready_tasks(pool: &Arc<Scheduler>) {
-    if pool.workers() < pool.limits().first_growth() && pool.side().has_ready() {
+    if room_to_grow(pool) > 0 && pool.has_waiting_tasks() {
         grow_for_waiting_work(pool);
     }
 }

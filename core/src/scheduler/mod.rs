@@ -6,7 +6,8 @@ mod pool_table;
 pub mod reconfigure;
 pub mod retirement;
 pub mod shutdown;
+pub mod withdraw;
 
 pub use growth::{Available, Recruit};
-pub use parts::{Scheduler, Threads, WorkerParts};
-pub use retirement::Retirement;
+pub use parts::{Scheduler, Threads};
+pub use retirement::{Retirement};

@@ -1,5 +1,4 @@
-//! One of each component, and whom to wake when they change. The steps that span them are in
-//! `admit`, `growth`, `retirement`, `reconfigure` and `shutdown`.
+//! One of each part, and the one place that wakes whoever a change lets go on.
 //!
 //! Three couplings are real:
 //!
@@ -7,39 +6,28 @@
 //!   under the registry's lock.
 //! - A worker gives up its permit before it runs forks, or the bound would be wrong.
 //! - "Work was pushed" and "I am going to park" each write, fence, and then read the other.
-//!
-//! After a push and after a task, the wake-up is inline. Every other change calls `notify`.
 
 use std::any::Any;
 use std::sync::Arc;
 
-use super::pool_table::PoolTable;
-use crate::admission::{Admission, Gate, GateState, RejectReason};
+use crate::admission::{Admission, Gate, GateState, RejectReason, Wakeups};
+use crate::forks::{Forks};
 use crate::os::{Affinity, usable_cpus};
-use crate::queue::{Changes, LocalQueues, MainQueue, Queues, SideQueues, state};
-use crate::registry::{
-    BackOff, Count, Hooks, Idle, Metrics, MonitorHandle, Registry, Returned, RunState, Standby,
-    ThreadInfo, Token, UserCode, WorkerHandle, WorkerMetrics,
-};
+use crate::queue::{Queue, Ready};
+use crate::registry::{BackOff, Core, Count, Hooks, Idle, Metrics, MonitorHandle, Registry, RunState, Standby, ThreadInfo, Token, UserCode};
 use crate::settings::{InForce, Limits, Settings};
-use crate::sync::{CachePadded, Waiter, fence};
-use crate::task::{Context, Entry, PoolId, Priority, Record};
+use crate::sync::{CachePadded, Waiter, fence, fence_after_rmw};
+use crate::task::{Context, Entry, PRIORITIES, PoolId};
+use super::pool_table::{PoolTable};
 
 static POOLS: PoolTable<Scheduler> = PoolTable::new();
 
 const MOST_STRIPES: usize = 64;
 
-/// A worker's part of each component.
-pub struct WorkerParts {
-    pub handle: Arc<WorkerHandle>,
-    pub queues: LocalQueues,
-    pub metrics: Arc<WorkerMetrics>,
-}
-
 /// What a pool's threads run.
 pub struct Threads {
     /// A worker's whole life, given its first task if it has one.
-    pub worker: fn(Arc<Scheduler>, WorkerParts, ThreadInfo, Option<Entry>),
+    pub worker: fn(Arc<Scheduler>, Box<Core>, ThreadInfo, Option<Entry>),
     pub monitor: fn(&Arc<Scheduler>),
 }
 
@@ -56,10 +44,9 @@ pub struct Scheduler {
     admission: Admission,
     registry: Registry,
     standby: Standby,
-    returned: Returned,
-    queues: Queues,
-    side: SideQueues,
-    idle: CachePadded<Idle>,
+    queue: Queue,
+    forks: Forks,
+    idle: CachePadded<Idle<Box<Core>>>,
     monitor: CachePadded<MonitorHandle>,
     metrics: Metrics,
     back_off: CachePadded<BackOff>,
@@ -85,9 +72,8 @@ impl Scheduler {
             in_force: InForce::new(settings),
             registry: Registry::new(stripes),
             standby: Standby::default(),
-            returned: Returned::default(),
-            queues: Queues::new(),
-            side: SideQueues::default(),
+            queue: Queue::new(cpus),
+            forks: Forks::default(),
             idle: CachePadded::default(),
             monitor: CachePadded::default(),
             metrics: Metrics::new(),
@@ -126,23 +112,24 @@ impl Scheduler {
         &self.standby
     }
 
-    pub fn returned(&self) -> &Returned {
-        &self.returned
-    }
-
     #[inline]
     pub fn metrics(&self) -> &Metrics {
         &self.metrics
     }
 
     #[inline]
-    pub fn queues(&self) -> &Queues {
-        &self.queues
+    pub fn queue(&self) -> &Queue {
+        &self.queue
     }
 
     #[inline]
-    pub fn side(&self) -> &SideQueues {
-        &self.side
+    pub fn ready(&self) -> &Ready {
+        self.queue.ready()
+    }
+
+    #[inline]
+    pub fn forks(&self) -> &Forks {
+        &self.forks
     }
 
     #[inline]
@@ -151,7 +138,7 @@ impl Scheduler {
     }
 
     #[inline]
-    pub fn idle(&self) -> &Idle {
+    pub fn idle(&self) -> &Idle<Box<Core>> {
         &self.idle
     }
 
@@ -205,66 +192,105 @@ impl Scheduler {
         self.in_force.get()
     }
 
-    /// Runs or drops a task that was handed back, in `run`, which must not unwind.
-    pub fn run_returned(&self, run: impl FnOnce()) {
-        self.returned.run(self.id, |is_awaited| {
-            if is_awaited {
-                self.idle.unpark_all_fork_waiters();
+    /// Hold no lock. Each change that `wakeups` tells of has ended with a read-modify-write.
+    #[inline]
+    pub fn wake(&self, mut wakeups: Wakeups) {
+        fence_after_rmw();
+        if wakeups.worker {
+            while self.ready().has_side() && !self.ready().dispatch(&self.admission, &mut wakeups) {
+                self.stable_gate();
             }
-            run();
-        });
+            if self.idle.has_any() && self.ready().has_main() {
+                self.idle.notify_one();
+            }
+        }
+        if wakeups.monitor {
+            self.monitor.wake();
+        }
+        if wakeups.joiners {
+            self.queue.joiners().notify_all();
+        }
+        for priority in PRIORITIES.into_iter().filter(|it| wakeups.room[*it as usize]) {
+            self.admission.notify_one(priority);
+        }
+        wakeups.submitters.into_iter().for_each(Waiter::wake);
+        if wakeups.everyone {
+            self.notify();
+            self.try_terminate();
+        }
     }
 
-    pub fn is_returned_running_after_stop(&self) -> bool {
-        self.returned.is_running() && self.registry.ctl().has_reached(RunState::Stop)
+    /// Calls `change`, and then wakes whoever it lets go on.
+    #[inline]
+    pub fn change<R>(&self, change: impl FnOnce(&mut Wakeups) -> R) -> R {
+        let mut wakeups = Wakeups::default();
+        let result = change(&mut wakeups);
+        self.wake(wakeups);
+        result
     }
 
     /// Wakes whoever the pool's state now lets go on.
     pub fn notify(&self) {
         fence();
-        self.dispatch_ready();
+        self.dispatch();
         self.registry.notify();
         self.notify_if_finished();
         self.idle.notify_watchers();
-        if self.idle.has_any() && (self.is_drained() || self.queues.has_tasks()) {
+        if self.idle.has_any() && (self.is_drained() || self.ready().has_main()) {
             self.idle.notify_one();
         }
         self.admission.notify(self.workers());
     }
 
-    /// Takes the last look that a worker takes before it parks, for one that has been lent.
-    pub fn notify_for_parked_worker(&self) {
-        if self.queues.has_tasks()
-            || self.side.has_ready()
-            || self.queues.has_forks()
-            || self.is_drained()
-            || self.is_oversized()
-            || self.admission.has_waiters()
-        {
-            self.idle.notify_one();
-        }
+    /// Has every submitter that waits try again.
+    pub fn notify_submitters(&self) {
+        self.change(|wakeups| {
+            wakeups.submitters.extend(self.admission.take_waiters());
+            if self.ready().is_mixed() {
+                self.queue.keys().wake_submitters(wakeups);
+            }
+        });
+    }
+
+    /// Whether a worker that has registered as parked, or whose core has been lent, is needed.
+    pub fn has_work_for_parked_worker(&self) -> bool {
+        self.ready().has_main() || self.can_dispatch() || self.forks.has_any()
     }
 
     /// The caller has fenced since it finished a task.
     pub fn notify_if_finished(&self) {
-        self.registry
-            .notify_if_finished(|| self.admitted_but_open_runs());
+        (self.registry).notify_if_finished(|| self.accepted_but_open_runs());
     }
 
     /// Periodic tasks may follow each other without a break.
-    pub fn admitted_but_open_runs(&self) -> u64 {
-        let open_runs = self.side.open_runs();
-        self.admitted_at_most() - open_runs
+    pub fn accepted_but_open_runs(&self) -> u64 {
+        let open_runs = self.admission.timers().open_runs();
+        self.accepted() - open_runs
     }
 
-    pub fn admitted_at_most(&self) -> u64 {
-        self.gate().tasks_at_most() + self.side.accepted()
+    /// May be too high for a moment.
+    pub fn accepted(&self) -> u64 {
+        self.gate().accepted_at_most()
+    }
+
+    /// Call when the last worker has run out of work.
+    pub fn trim(&self) {
+        if self.ready().is_mixed() || self.monitor.is_started() {
+            self.ready().trim();
+            self.sweep_if_due();
+        }
+    }
+
+    pub fn sweep_if_due(&self) {
+        if (self.queue.timers()).needs_sweep(|| self.admission.unstarted()) {
+            self.monitor.wake();
+        }
     }
 
     /// Whether a worker should stop as soon as it can.
     #[inline(always)]
     pub fn is_oversized(&self) -> bool {
-        (self.registry.live() > self.limits().max()) | self.limits().has_spare_stand_in()
+        self.limits().is_exceeded_by(self.registry.live())
     }
 
     /// Whether every worker is searching or parked.
@@ -274,77 +300,30 @@ impl Scheduler {
 
     /// Whether something is waiting for a worker, or for room.
     pub fn has_waiting_work(&self) -> bool {
-        self.has_waiting_tasks() || self.queues.has_forks() || self.admission.has_waiters()
+        self.has_waiting_tasks() || self.forks.has_any() || self.admission.has_waiters()
     }
 
     pub fn has_waiting_tasks(&self) -> bool {
-        self.gate().backlog() > 0 || self.side.has_ready()
+        self.gate().backlog() > 0 || self.has_ready_aside()
     }
 
-    // The side queues and the monitor.
-
-    /// For a look that changes nothing. The caller may hold the registry's lock.
-    pub fn lock_side(&self) -> state::Locked<'_> {
-        self.side.lock(MainQueue {
-            gate: self.gate(),
-            tasks: self.queues.tasks(),
-            other_work: self.queues.other_work(),
-        })
+    /// Whether a task that has no permit of its own could start now.
+    pub fn has_ready_aside(&self) -> bool {
+        self.ready().is_mixed() && self.admission.has_ready_aside()
     }
 
-    /// Makes a change to the side queues, and wakes whoever it lets go on. Hold no lock.
-    pub fn edit_side<R>(&self, edit: impl FnOnce(&mut state::Locked<'_>) -> R) -> R {
-        let mut side = self.lock_side();
-        let result = edit(&mut side);
-        self.act_on(side.unlock());
-        result
-    }
-
-    pub fn act_on(&self, changes: Changes) {
-        if changes.has_queued {
-            self.idle.notify_one();
-        }
-        if changes.is_alarm_moved {
-            self.monitor.wake();
-        }
-        let has_room = |priority: &Priority| changes.has_room[*priority as usize];
-        (Priority::ALL.into_iter().filter(has_room)).for_each(|it| self.admission.notify_one(it));
-        // The oldest submitter may be waiting for another key.
-        if changes.is_key_freed && self.admission.has_waiters() && self.idle.has_any() {
-            self.admission.take_waiters().for_each(Waiter::wake);
-        }
-        if changes.must_retry {
-            self.stable_gate();
-            self.act_on(self.lock_side().unlock());
-        }
-    }
-
-    /// Whether a task in the side queues is ready, and a worker is free for it.
+    /// Whether a task is in a side lane, and a worker is free for it.
     pub fn can_dispatch(&self) -> bool {
-        self.side.has_ready() && self.gate().backlog() < 0
+        self.ready().has_side() && self.gate().backlog() < 0
     }
 
-    pub fn dispatch_ready(&self) {
-        if self.side.has_ready() {
-            self.edit_side(|_| ());
+    pub fn dispatch(&self) {
+        if self.ready().has_side() {
+            self.change(|wakeups| wakeups.worker = true);
         }
     }
 
-    /// Passes on the turn of a `keyed` task that has ended. If `may_take`, returns the task that a
-    /// worker with no permit should run next, unless that is one in the main queue.
-    pub fn take_ready(&self, keyed: Option<&Record>, may_take: bool) -> Option<Entry> {
-        if keyed.is_none() && !(may_take && self.side.has_ready()) {
-            return None;
-        }
-        let plain_gone = self.queues.plain_gone();
-        self.edit_side(|side| {
-            keyed.inspect(|task| side.pass_turn(task));
-            may_take
-                .then(|| side.take_next(plain_gone))?
-                .map(Entry::Cell)
-        })
-    }
-
+    #[inline]
     pub fn start_monitor(self: &Arc<Self>) -> Result<(), RejectReason> {
         if self.monitor.is_started() || self.state() >= RunState::Tidying {
             return Ok(());
@@ -394,7 +373,7 @@ impl Scheduler {
     /// until then, so that the last tasks keep their parallelism for forks.
     pub fn is_drained(&self) -> bool {
         self.registry.ctl().has_reached(RunState::Shutdown)
-            && !self.side.has_tasks()
+            && !self.admission.has_any_aside()
             && self.gate().backlog() <= -(self.registry.live() as i64)
     }
 
@@ -405,7 +384,7 @@ impl Scheduler {
                 self.user_code.call(|hooks| &hooks.on_terminated)
             });
         };
-        (self.registry).try_terminate(|| self.lock_side().is_empty(), hook);
+        (self.registry).try_terminate(|| !self.admission.has_any_aside(), hook);
     }
 }
 

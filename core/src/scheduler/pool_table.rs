@@ -6,25 +6,37 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 
-use crate::task::PoolId;
+use crate::sync::{CachePadded};
+use crate::task::{PoolId};
 
-pub struct PoolTable<T>(RwLock<BTreeMap<PoolId, Weak<T>>>);
+/// Only pools whose numbers are this far apart share a lock.
+const SHARDS: usize = 256;
+
+type Shard<T> = RwLock<BTreeMap<PoolId, Weak<T>>>;
+
+pub struct PoolTable<T>([CachePadded<Shard<T>>; SHARDS]);
 
 impl<T> PoolTable<T> {
     pub const fn new() -> Self {
-        Self(RwLock::new(BTreeMap::new()))
+        Self([const { CachePadded::new(RwLock::new(BTreeMap::new())) }; SHARDS])
+    }
+
+    fn shard(&self, id: PoolId) -> &Shard<T> {
+        &self.0[id.number() as usize % SHARDS]
     }
 
     pub fn get(&self, id: PoolId) -> Option<Arc<T>> {
-        let pools = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let pools = self.shard(id).read().unwrap_or_else(PoisonError::into_inner);
         pools.get(&id)?.upgrade()
     }
 
     pub fn set(&self, id: PoolId, pool: Option<&Arc<T>>) {
-        let mut pools = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = self.shard(id).write().unwrap_or_else(PoisonError::into_inner);
         match pool {
-            Some(pool) => pools.insert(id, Arc::downgrade(pool)),
-            None => pools.remove(&id),
-        };
+            Some(pool) => _ = pools.insert(id, Arc::downgrade(pool)),
+            // An emptied map would keep a node.
+            None if pools.len() == 1 => *pools = BTreeMap::new(),
+            None => _ = pools.remove(&id),
+        }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::growth;
-use super::parts::Scheduler;
-use crate::settings::Settings;
-use crate::sync::Waiter;
+use crate::settings::{Settings};
+use super::{growth};
+use super::parts::{Scheduler};
 
 /// `edit` must give valid settings, or an error.
 pub fn reconfigure<E>(
@@ -37,18 +36,15 @@ pub fn set_target(pool: &Arc<Scheduler>, target: usize) {
 fn follow_limits(pool: &Arc<Scheduler>) {
     pool.idle().notify_all();
     growth::grow_for_waiting_work(pool);
-    pool.admission().take_waiters().for_each(Waiter::wake);
+    pool.notify_submitters();
     pool.in_force().notify();
     pool.standby().notify();
 }
 
 /// Counts a worker into `blocking`, or out of it.
 pub fn count_blocked(pool: &Arc<Scheduler>, is_entering: bool) {
-    let registry = pool.registry().lock();
-    pool.admission()
-        .set_limits(|limits| limits.count_blocked(is_entering));
-    drop(registry);
-    if is_entering && pool.workers() < pool.limits().first_growth() {
+    pool.limits().count_blocked(is_entering);
+    if is_entering && growth::room_to_grow(pool) > 0 {
         growth::grow_for_waiting_work(pool);
         pool.notify();
     } else if pool.limits().has_spare_stand_in() {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::growth;
-use super::parts::{Scheduler, WorkerParts};
-use crate::registry::{RunState, Seat, ThreadInfo};
+use crate::registry::{Core, RunState, Seat, ThreadInfo};
 use crate::sync::{Deadline, Instant, Pinned};
-use crate::task::{Entry, Label};
+use crate::task::{Entry};
+use super::{growth};
+use super::parts::{Scheduler};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Retirement {
@@ -20,6 +20,33 @@ pub enum Retirement {
     Done,
 }
 
+/// Why an idle worker should retire, if it should.
+pub fn reason(pool: &Scheduler, is_temporary: bool, timed_out: bool) -> Option<Retirement> {
+    if is_temporary || pool.is_drained() {
+        Some(Retirement::Done)
+    } else if pool.is_oversized() {
+        Some(why_oversized(pool))
+    } else {
+        (timed_out && pool.registry().live() > pool.limits().floor()).then_some(Retirement::KeepAlive)
+    }
+}
+
+#[cold]
+pub fn why_oversized(pool: &Scheduler) -> Retirement {
+    match pool.limits().has_spare_stand_in() && pool.registry().live() <= pool.limits().max_size() {
+        true => Retirement::Relieved,
+        false => Retirement::Surplus,
+    }
+}
+
+/// When a worker that has been idle since then has been so for too long.
+pub fn keep_alive(pool: &Scheduler, idle_since: Instant) -> Deadline {
+    match pool.registry().live() > pool.limits().floor() {
+        true => Deadline::since(idle_since, pool.limits().keep_alive()),
+        false => Deadline::NEVER,
+    }
+}
+
 /// Returns `false` if the worker is needed after all. If it `is_free`, it holds a permit.
 ///
 /// Under the lock, simultaneous retirements never undershoot. With the gate frozen, no
@@ -27,7 +54,7 @@ pub enum Retirement {
 #[cold]
 pub fn retire(
     pool: &Scheduler,
-    (worker, seat): (&WorkerParts, &Arc<Seat>),
+    (core, seat): (&Core, Option<&Arc<Seat>>),
     why: Retirement,
     is_free: bool,
 ) -> bool {
@@ -43,22 +70,17 @@ pub fn retire(
         Retirement::Done => (0, 0),
     };
     let try_leave = || {
-        // Also waits out a move from the side queues that began before the gate was frozen.
-        let has_side_tasks = {
-            let side = pool.lock_side();
-            side.queued() + side.overdue() > 0
-        };
-        let has_work = has_side_tasks || pool.queues().has_own_or_shared_forks(&worker.queues);
+        let has_work = pool.admission().has_due_aside() || pool.forks().has_own_or_listed(core.forks());
         if (live == 1 && has_work) || (is_free && !pool.gate().reacquire(may_wait)) {
             return false;
         }
-        pool.queues().hand_over(&worker.queues, &pinned);
+        core.hand_over(pool.queue(), pool.forks(), &pinned);
         pool.gate().set_has_workers(live > 1);
         // Before its count is free, or a new thread could be started beside this one.
-        if why == Retirement::Relieved {
+        if let Some(seat) = seat.filter(|_| why == Retirement::Relieved) {
             pool.standby().add(seat);
         }
-        registry.retire(&worker.handle);
+        registry.retire(core.handle());
         limits.count_stand_ins(-1, live - 1);
         true
     };
@@ -68,11 +90,11 @@ pub fn retire(
 /// Passes on every duty that others may have left to a worker that has retired.
 pub fn replace_retired(pool: &Arc<Scheduler>) {
     pool.notify();
-    pool.idle().notify_fork_waiters(Label::MAX);
+    pool.forks().waiters().notify_all();
     if pool.limits().has_spare_stand_in() {
         pool.idle().notify_one();
     }
-    match pool.side().has_ready() || pool.limits().blocked() > 0 {
+    match pool.has_ready_aside() || pool.limits().blocked() > 0 {
         true => growth::grow_for_waiting_work(pool),
         false => growth::find_successor(pool),
     }
@@ -90,11 +112,11 @@ pub fn stand_by(pool: &Scheduler, seat: &Arc<Seat>) -> Option<Option<Entry>> {
 }
 
 /// Forgets a retired worker, whose hooks have run.
-pub fn remove_worker(pool: &Scheduler, worker: &WorkerParts, thread: ThreadInfo) {
-    pool.queues().deregister(&worker.queues);
-    pool.metrics().deregister(&worker.metrics);
+pub fn remove_worker(pool: &Scheduler, core: &Core, thread: ThreadInfo) {
+    core.deregister(pool.queue(), pool.forks());
+    pool.metrics().deregister(core.metrics());
     let (from_factory, state) = (pool.user_code().has_thread_factory(), pool.state());
     (pool.registry().exits()).leave(thread.handle, from_factory, state == RunState::Running);
-    pool.registry().lock().remove(&worker.handle);
+    pool.registry().lock().remove(core.handle());
     pool.try_terminate();
 }

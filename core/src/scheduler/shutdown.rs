@@ -1,19 +1,15 @@
 //! Shutting a pool down, and waiting for its tasks or its end.
 
-use super::parts::Scheduler;
+use crate::admission::{Wakeups};
 use crate::registry::{Count, Locked, RunState, WorkerState};
-use crate::sync::{Deadline, Pinned, Time, Waiter};
+use crate::sync::{Deadline, Pinned, Time};
 use crate::task::{Context, Entry, TaskError};
+use super::parts::{Scheduler};
 
 pub fn shutdown(pool: &Scheduler) {
-    let mut registry = pool.registry().lock();
-    close_gate(pool, &mut registry, RunState::Shutdown);
-    // Under that lock, so that none falls due once the pool has terminated.
-    let mut side = pool.lock_side();
-    let (next_runs, changes) = (side.end_series(), side.unlock());
-    drop(registry);
-    pool.act_on(changes);
-    end_periodic_tasks(pool, next_runs);
+    drop(close_gate(pool, RunState::Shutdown));
+    end_periodic_tasks(pool, pool.queue().end_series());
+    pool.notify_submitters();
     pool.notify();
     pool.try_terminate();
 }
@@ -21,57 +17,53 @@ pub fn shutdown(pool: &Scheduler) {
 /// Drops runs that are out of the pool's accounts, and with them their series.
 fn end_periodic_tasks(pool: &Scheduler, mut runs: Vec<Entry>) {
     for run in runs.iter_mut().filter_map(Entry::claim_to_drop) {
-        Context::inside(pool.id(), || {
-            run.discard(TaskError::Cancelled, pool.user_code())
-        });
+        Context::inside(pool.id(), || run.discard(TaskError::Cancelled, pool.user_code()));
     }
 }
 
 /// Returns the unstarted tasks, which are no longer the pool's.
 pub fn shutdown_now(pool: &Scheduler) -> Vec<Entry> {
-    let pinned = Pinned::new();
-    let mut registry = pool.registry().lock();
-    close_gate(pool, &mut registry, RunState::Stop);
-    // Held over both, so that no task moves from one to the other meanwhile.
-    let mut side = pool.lock_side();
-    let (next_runs, mut tasks) = (side.end_series(), pool.queues().take_all(&pinned));
-    let permits = tasks.len() as u64;
-    tasks.extend(side.take_all());
-    let changes = side.unlock();
+    let (pinned, mut wakeups) = (Pinned::new(), Wakeups::default());
+    // Workers wait for this lock before they take another task.
+    let registry = close_gate(pool, RunState::Stop);
+    let mut taken = (pool.queue()).take_all(pool.admission(), &pinned, &mut wakeups);
     drop((registry, pinned));
-    let accepted = tasks.len() as u64;
-    let is_periodic = |task: &mut Entry| task.options().is_some_and(|it| it.is_periodic);
+    (pool.queue()).take_late(pool.admission(), &mut taken, &mut wakeups);
+    let (accepted, mut tasks) = (taken.accepted.len() as u64, taken.accepted);
+    let is_periodic = |task: &mut Entry| task.record().is_some_and(|it| it.options().is_periodic);
     let mut runs: Vec<_> = tasks.extract_if(.., is_periodic).collect();
     pool.metrics().add(Count::Returned, tasks.len() as u64);
     pool.metrics().add(Count::Cancelled, runs.len() as u64);
-    pool.gate().release(0, permits);
-    runs.extend(next_runs);
+    (runs.iter()).for_each(|run| pool.admission().timers().close_run(run.record()));
+    runs.append(&mut taken.next_runs);
     end_periodic_tasks(pool, runs);
     pool.registry().finish_elsewhere(accepted);
-    pool.act_on(changes);
-    pool.notify();
-    pool.try_terminate();
+    pool.notify_submitters();
+    wakeups.everyone = true;
+    pool.wake(wakeups);
     tasks
 }
 
-fn close_gate(pool: &Scheduler, registry: &mut Locked<'_>, state: RunState) {
+fn close_gate(pool: &Scheduler, state: RunState) -> Locked<'_> {
+    let mut registry = pool.registry().lock();
     pool.gate().frozen(|| {
         registry.advance(state);
-        pool.gate().close();
+        pool.gate().close(state == RunState::Stop);
     });
     pool.standby().notify();
+    registry
 }
 
 /// From now on the pool takes only follow-ups, and no task that is due after `horizon`.
 pub fn begin_exit(pool: &Scheduler, horizon: Time) {
     pool.gate().set_exiting();
-    pool.edit_side(|side| side.set_horizon(horizon));
-    pool.admission().take_waiters().for_each(Waiter::wake);
+    pool.change(|wakeups| pool.queue().timers().lock().set_horizon(horizon, wakeups));
+    pool.notify_submitters();
 }
 
 pub fn wait_idle(pool: &Scheduler) {
     if !Context::get().is_inside(pool.id()) {
-        (pool.registry()).wait_for_tasks(Deadline::NEVER, || pool.admitted_at_most());
+        (pool.registry()).wait_for_tasks(Deadline::NEVER, || pool.accepted());
     }
 }
 
@@ -81,18 +73,18 @@ pub fn finish(pools: &[&Scheduler], deadline: Deadline) -> bool {
     let is_other = |pool: &&Scheduler| !Context::get().is_inside(pool.id());
     let pools: Vec<_> = pools.iter().copied().filter(is_other).collect();
     // Periodic tasks may never leave a pool idle, so they are ended once all others have finished.
-    wait_for_all(&pools, deadline, Scheduler::admitted_but_open_runs) && {
+    wait_for_all(&pools, deadline, Scheduler::accepted_but_open_runs) && {
         for pool in &pools {
-            end_periodic_tasks(pool, pool.edit_side(|side| side.end_series()));
+            end_periodic_tasks(pool, pool.queue().end_series());
         }
-        wait_for_all(&pools, deadline, Scheduler::admitted_at_most)
+        wait_for_all(&pools, deadline, Scheduler::accepted)
     }
 }
 
 fn wait_for_all(pools: &[&Scheduler], deadline: Deadline, awaited: fn(&Scheduler) -> u64) -> bool {
     let wait = |pool: &&Scheduler| pool.registry().wait_for_tasks(deadline, || awaited(pool));
     let finished = |pool: &&Scheduler| pool.registry().lock().finished();
-    let accepted = |pool: &&Scheduler| awaited(pool) + pool.registry().lock().first_tasks();
+    let accepted = |pool: &&Scheduler| awaited(pool);
     while pools.iter().all(wait) {
         // In this order, so that a follow-up from one pool to another is seen.
         if pools.len() < 2

@@ -1,12 +1,12 @@
 //! The settings that hot paths read, as atomics, and the sizes that follow from them.
 //!
-//! Everything here changes under the registry's lock.
+//! Everything but the count of blocked workers changes under the registry's lock.
 
 use std::time::Duration;
 
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Time, fence_after_rmw, nanos};
+use crate::sync::Ordering::{Relaxed};
 use super::values::{Growth, Rejection, Settings};
-use crate::sync::Ordering::Relaxed;
-use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Time, nanos};
 
 const OFF: u64 = u64::MAX;
 
@@ -24,12 +24,6 @@ pub enum Size {
     /// To `first_growth`.
     Wanted,
     Max,
-}
-
-impl Size {
-    pub fn for_forks(is_driver: bool) -> Self {
-        if is_driver { Self::Max } else { Self::Wanted }
-    }
 }
 
 #[derive(Default)]
@@ -54,11 +48,11 @@ pub struct Limits {
     blocked: AtomicUsize,
     /// Live workers that were started in the place of blocked ones.
     stand_ins: AtomicUsize,
-    has_spare_stand_in: AtomicBool,
     /// The size that an adaptive pool has chosen, before the bounds are applied.
     target: AtomicUsize,
-    max: AtomicUsize,
-    first_growth: AtomicUsize,
+    /// These two as they are while no worker is blocked.
+    least_max: AtomicUsize,
+    least_first_growth: AtomicUsize,
 }
 
 fn duration_if_on(setting: &AtomicU64) -> Option<Duration> {
@@ -102,58 +96,43 @@ impl Limits {
 
     pub fn set_target(&self, target: usize) {
         self.target.store(target, Relaxed);
-        self.derive_sizes(0);
+        let (most, wanted) = (self.max_size(), self.target().min(self.max_size()));
+        (self.least_first_growth).store(if self.is_eager() { most } else { wanted }, Relaxed);
+        (self.least_max).store(if self.is_adaptive() { wanted } else { most }, Relaxed);
     }
 
+    /// Ends with a fence, whose partner is that of a push: look for waiting work next.
     pub fn count_blocked(&self, is_entering: bool) {
-        let blocked = self.blocked();
-        (self.blocked).store(
-            if is_entering {
-                blocked + 1
-            } else {
-                blocked - 1
-            },
-            Relaxed,
-        );
-        // If an adaptive pool's maximum fell here, each call of `blocking` would cost it a thread.
-        self.derive_sizes(self.max());
-        self.set_stand_ins(self.stand_ins.load(Relaxed));
+        self.blocked.fetch_add(if is_entering { 1 } else { usize::MAX }, Relaxed);
+        fence_after_rmw();
     }
 
     /// Changes the count of stand-ins. Only those of the `live` workers that the pool would not
     /// want anyway can be among them.
     pub fn count_stand_ins(&self, change: isize, live: usize) {
-        let unwanted = if self.is_eager() {
-            0
-        } else {
-            live.saturating_sub(self.target())
-        };
+        let unwanted = if self.is_eager() { 0 } else { live.saturating_sub(self.target()) };
         let count = self.stand_ins.load(Relaxed).saturating_add_signed(change);
-        self.set_stand_ins(count.min(unwanted));
-    }
-
-    fn set_stand_ins(&self, count: usize) {
-        self.stand_ins.store(count, Relaxed);
-        (self.has_spare_stand_in).store(count > self.blocked(), Relaxed);
+        self.stand_ins.store(count.min(unwanted), Relaxed);
     }
 
     /// Whether a blocked worker has come back, so that its stand-in should stop.
-    #[inline]
     pub fn has_spare_stand_in(&self) -> bool {
-        self.has_spare_stand_in.load(Relaxed)
+        self.stand_ins.load(Relaxed) > self.blocked()
     }
 
-    fn derive_sizes(&self, least_max: usize) {
-        let most = self.max_size();
-        let wanted = (self.target() + self.blocked()).min(most);
-        let first_growth = if self.is_eager() { most } else { wanted };
-        let max = if self.is_adaptive() {
-            wanted.max(least_max)
-        } else {
-            most
-        };
-        self.first_growth.store(first_growth, Relaxed);
-        self.max.store(max, Relaxed);
+    /// Whether one of the `live` workers should stop as soon as it can.
+    #[inline(always)]
+    pub fn is_exceeded_by(&self, live: usize) -> bool {
+        ((live > self.least_max.load(Relaxed)) | (self.stand_ins.load(Relaxed) > 0))
+            && (live > self.max() || self.has_spare_stand_in())
+    }
+
+    #[inline]
+    fn with_blocked(&self, size: &AtomicUsize) -> usize {
+        match self.blocked() {
+            0 => size.load(Relaxed),
+            blocked => (size.load(Relaxed) + blocked).min(self.max_size()),
+        }
     }
 
     pub fn core(&self) -> usize {
@@ -161,6 +140,7 @@ impl Limits {
     }
 
     /// The setting. An adaptive pool's `max` may be lower.
+    #[inline]
     pub fn max_size(&self) -> usize {
         self.max_size.load(Relaxed)
     }
@@ -170,6 +150,7 @@ impl Limits {
         (self.target.load(Relaxed).min(self.max_size())).max(self.core().max(1))
     }
 
+    #[inline]
     pub fn blocked(&self) -> usize {
         self.blocked.load(Relaxed)
     }
@@ -177,13 +158,13 @@ impl Limits {
     /// The size above which workers retire at once.
     #[inline]
     pub fn max(&self) -> usize {
-        self.max.load(Relaxed)
+        self.with_blocked(&self.least_max)
     }
 
     /// The size that the pool grows to before it lets anything wait.
     #[inline]
     pub fn first_growth(&self) -> usize {
-        self.first_growth.load(Relaxed)
+        self.with_blocked(&self.least_first_growth)
     }
 
     pub fn size(&self, size: Size) -> usize {

@@ -14,6 +14,7 @@ pub fn nanos(duration: Duration) -> u64 {
 pub struct Time(u64);
 
 impl Time {
+    pub const FIRST: Self = Self(1);
     pub const NEVER: Self = Self(u64::MAX);
 
     #[inline]

@@ -4,7 +4,7 @@
 //!
 //! - `RETURNED`: the task is outside the pool's accounts; it was handed back, or never queued.
 //! - `CLAIMED`: whoever sets it gets the one [`Claim`], and with it the stage, until `DONE`. A
-//!   queue entry whose cell someone else has claimed is *dead*.
+//!   queue entry whose cell is claimed or returned is *dead*.
 //! - `UNRUN`: the closure will never be called. Only with `CLAIMED`.
 //! - `DONE`: the stage holds the outcome, and belongs to the [`HandleRef`]. Only with `CLAIMED`.
 //! - `WATCHED`: there may be waiters to wake.
@@ -17,12 +17,13 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::frame::{Cancellation, Frame};
-use super::options::{MaybeRecord, Options, Record};
-use super::outcome::{Panic, TaskError};
-use super::pair::{Owned, Owner};
-use crate::sync::unwind::Payload;
 use crate::sync::{AtomicBool, AtomicU32, Mutex, Ordering, Time, UnsafeCell, Waiter, unwind};
+use crate::sync::unwind::{Payload};
+use super::frame::{Cancellation, Frame};
+use super::options::{Options};
+use super::outcome::{Panic, TaskError};
+use super::pair::{Memory, Owner};
+use super::record::{MaybeRecord, Record};
 
 const RETURNED: u32 = 1;
 const CLAIMED: u32 = 1 << 1;
@@ -90,7 +91,7 @@ enum Stage<F, T> {
 
 struct TaskCell<J: ?Sized> {
     header: Header,
-    job: J,
+    body: J,
 }
 
 struct Staged<F, T, R>(UnsafeCell<Stage<F, T>>, R);
@@ -99,7 +100,7 @@ struct Staged<F, T, R>(UnsafeCell<Stage<F, T>>, R);
 unsafe impl<F: Send, T: Send, R: Sync> Sync for Staged<F, T, R> {}
 
 /// A stage with its types erased. Each unsafe method needs the caller to own the stage.
-trait Job: Send + Sync {
+trait Body: Send + Sync {
     fn record(&self) -> Option<&Record>;
     /// Calls the closure and stores what it returns.
     unsafe fn call(&self);
@@ -109,7 +110,7 @@ trait Job: Send + Sync {
     unsafe fn fail(&self, error: TaskError);
 }
 
-trait JobReturning<T>: Job {
+trait BodyReturning<T>: Body {
     unsafe fn take_outcome(&self) -> Result<T, TaskError>;
 }
 
@@ -124,7 +125,7 @@ impl<F, T, R> Staged<F, T, R> {
     }
 }
 
-impl<F: FnOnce() -> T + Send, T: Send, R: MaybeRecord> Job for Staged<F, T, R> {
+impl<F: FnOnce() -> T + Send, T: Send, R: MaybeRecord> Body for Staged<F, T, R> {
     fn record(&self) -> Option<&Record> {
         self.1.get()
     }
@@ -149,7 +150,7 @@ impl<F: FnOnce() -> T + Send, T: Send, R: MaybeRecord> Job for Staged<F, T, R> {
     }
 }
 
-impl<F: FnOnce() -> T + Send, T: Send, R: MaybeRecord> JobReturning<T> for Staged<F, T, R> {
+impl<F: FnOnce() -> T + Send, T: Send, R: MaybeRecord> BodyReturning<T> for Staged<F, T, R> {
     unsafe fn take_outcome(&self) -> Result<T, TaskError> {
         // SAFETY: the caller owns the stage.
         match unsafe { self.swap(Stage::Empty) } {
@@ -206,9 +207,24 @@ pub trait Publisher {
 /// For a task whose pool is gone.
 impl Publisher for () {}
 
+/// The memory for a task with options, so that building it under a lock allocates nothing.
+pub struct Blank<F, T>(Memory<TaskCell<Staged<F, T, Record>>>);
+
+impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Blank<F, T> {
+    #[inline]
+    pub fn allocate() -> Self {
+        Self(Memory::new())
+    }
+
+    #[inline]
+    pub fn fill(self, f: F, options: Options) -> (QueueRef, HandleRef<T>) {
+        QueueRef::fill(self.0, f, None, Record::new(options))
+    }
+}
+
 /// A queue's reference to a cell.
 #[derive(Clone)]
-pub struct QueueRef(Owner<TaskCell<dyn Job>, false>);
+pub struct QueueRef(Owner<TaskCell<dyn Body>, false>);
 
 impl QueueRef {
     #[inline(always)]
@@ -217,19 +233,16 @@ impl QueueRef {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        Self::with_record(f, queued_at, ())
-    }
-
-    pub fn with_options<F, T>(f: F, options: Options) -> (Self, HandleRef<T>)
-    where
-        F: FnOnce() -> T + Send + 'static,
-        T: Send + 'static,
-    {
-        Self::with_record(f, None, Record::new(options))
+        Self::fill(Memory::new(), f, queued_at, ())
     }
 
     #[inline(always)]
-    fn with_record<F, T, R>(f: F, queued_at: Option<Time>, record: R) -> (Self, HandleRef<T>)
+    fn fill<F, T, R>(
+        memory: Memory<TaskCell<Staged<F, T, R>>>,
+        f: F,
+        queued_at: Option<Time>,
+        record: R,
+    ) -> (Self, HandleRef<T>)
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
@@ -238,7 +251,7 @@ impl QueueRef {
         let deadline = record.get().map_or(Time::NEVER, |it| it.options().deadline);
         // SAFETY: every field is written.
         let cell = unsafe {
-            Owned::<TaskCell<Staged<F, T, R>>>::allocate(|cell| {
+            memory.fill(|cell| {
                 let header = &raw mut (*cell).header;
                 (&raw mut (*header).state).write(AtomicU32::new(0));
                 (&raw mut (*header).cancelled).write(AtomicBool::new(false));
@@ -246,14 +259,14 @@ impl QueueRef {
                 (&raw mut (*header).queued_at).write(AtomicU64::new(Time::to_word(queued_at)));
                 (&raw mut (*header).deadline).write(deadline);
                 (&raw mut (*header).watchers).write(Mutex::new(None));
-                (&raw mut (*cell).job).write(Staged(UnsafeCell::new(Stage::Closure(f)), record));
+                (&raw mut (*cell).body).write(Staged(UnsafeCell::new(Stage::Closure(f)), record));
             })
         };
         // SAFETY: these are the two first owners.
         let (queue_ref, cell) = unsafe {
             (
-                Owner::<TaskCell<dyn Job>, false>::new(cell),
-                Owner::<TaskCell<dyn JobReturning<T>>, true>::new(cell),
+                Owner::<TaskCell<dyn Body>, false>::new(cell),
+                Owner::<TaskCell<dyn BodyReturning<T>>, true>::new(cell),
             )
         };
         (
@@ -272,6 +285,7 @@ impl QueueRef {
         Some((Claim(&*self.0), source))
     }
 
+    #[inline]
     pub(super) fn claim_queued_cell(&self, to_run: bool) -> Option<Claim<'_>> {
         let bits = if to_run { CLAIMED } else { CLAIMED | UNRUN };
         let queued = |state| (state & (CLAIMED | RETURNED) == 0).then_some(state | bits);
@@ -280,22 +294,32 @@ impl QueueRef {
         claimed.ok().map(|_| Claim(&*self.0))
     }
 
-    /// Takes the task out of the pool's accounts. `false` if it had been claimed.
+    /// Takes the task out of the pool's accounts. `false` if it was dead.
     pub fn mark_returned(&self) -> bool {
-        self.0.header.state.fetch_or(RETURNED, Ordering::Relaxed) & CLAIMED == 0
+        let queued = |state| (state & (CLAIMED | RETURNED) == 0).then_some(state | RETURNED);
+        let state = &self.0.header.state;
+        (state.fetch_update(Ordering::Relaxed, Ordering::Relaxed, queued)).is_ok()
     }
 
+    #[inline]
     pub fn is_dead(&self) -> bool {
-        self.0.header.state.load(Ordering::Relaxed) & CLAIMED != 0
+        self.0.header.state.load(Ordering::Relaxed) & (CLAIMED | RETURNED) != 0
+    }
+
+    /// Whether the task is running, and cannot end before the code on this thread does.
+    pub fn is_waiting_for_this_thread(&self) -> bool {
+        Frame::is_part_of(&self.0.header)
+    }
+
+    #[inline]
+    pub fn has_options(&self) -> bool {
+        self.0.header.has_options
     }
 
     /// Panics unless the task was made with options.
+    #[inline]
     pub fn record(&self) -> &Record {
-        self.0.job.record().expect("the task has options")
-    }
-
-    pub(super) fn options(&self) -> Option<&Options> {
-        self.0.job.record().map(Record::options)
+        self.0.body.record().expect("the task has options")
     }
 
     pub(super) fn queued_at(&self) -> Option<Time> {
@@ -308,7 +332,7 @@ impl QueueRef {
 }
 
 /// The right to run or drop a cell's closure, and the duty to publish an outcome.
-pub struct Claim<'a>(&'a TaskCell<dyn Job>);
+pub struct Claim<'a>(&'a TaskCell<dyn Body>);
 
 impl<'a> Claim<'a> {
     #[inline]
@@ -323,19 +347,19 @@ impl<'a> Claim<'a> {
 
     #[inline]
     pub(super) fn record(&self) -> Option<&'a Record> {
-        self.has_options().then(|| self.0.job.record())?
+        self.has_options().then(|| self.0.body.record())?
     }
 
     #[inline]
     pub(super) fn call(&mut self) {
         // SAFETY: the claim owns the stage.
-        Frame::root(Some(&self.0.header), || unsafe { self.0.job.call() });
+        Frame::root(Some(&self.0.header), || unsafe { self.0.body.call() });
     }
 
     /// Drops the closure or the result.
     pub(super) fn clear(&mut self) {
         // SAFETY: the claim owns the stage.
-        unsafe { self.0.job.clear() }
+        unsafe { self.0.body.clear() }
     }
 
     /// Records why there is no result. The stage must be empty.
@@ -344,7 +368,7 @@ impl<'a> Claim<'a> {
             self.0.header.state.fetch_or(UNRUN, Ordering::Relaxed);
         }
         // SAFETY: the claim owns the stage.
-        unsafe { self.0.job.fail(error) }
+        unsafe { self.0.body.fail(error) }
     }
 
     pub(super) fn fail_with_panic(&mut self, payload: Payload) {
@@ -375,7 +399,7 @@ impl<'a> Claim<'a> {
 
 /// The handle's reference to a cell.
 pub struct HandleRef<T> {
-    cell: Owner<TaskCell<dyn JobReturning<T>>, true>,
+    cell: Owner<TaskCell<dyn BodyReturning<T>>, true>,
     /// The outcome has been taken.
     spent: bool,
     cancels_on_drop: bool,
@@ -383,7 +407,7 @@ pub struct HandleRef<T> {
 
 impl<T> HandleRef<T> {
     pub fn record(&self) -> Option<&Record> {
-        (self.cell.header.has_options).then(|| self.cell.job.record())?
+        (self.cell.header.has_options).then(|| self.cell.body.record())?
     }
 
     pub fn set_cancels_on_drop(&mut self) {
@@ -431,7 +455,7 @@ impl<T> HandleRef<T> {
         assert!(self.is_done());
         self.spent = true;
         // SAFETY: after `DONE` the stage belongs to the handle, which we hold exclusively.
-        unsafe { self.cell.job.take_outcome() }
+        unsafe { self.cell.body.take_outcome() }
     }
 
     pub fn is_unclaimed(&self) -> bool {
@@ -475,7 +499,7 @@ impl<T> Drop for HandleRef<T> {
         let before = header.state.fetch_or(DETACHED, Ordering::AcqRel);
         if before & DONE != 0 {
             // SAFETY: `DONE` came first, so the stage is ours.
-            unsafe { self.cell.job.clear() };
+            unsafe { self.cell.body.clear() };
         } else if before & WATCHED != 0 {
             header.take_waiters().for_each(Waiter::discard);
         }

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use super::id::PoolId;
-use crate::sync::plain_thread_local;
+use crate::sync::{plain_thread_local};
+use super::id::{PoolId};
 
 #[derive(Clone, Copy)]
 pub struct Context {
@@ -13,8 +13,6 @@ pub struct Context {
     inside: PoolId,
     /// The pool whose thread factory is running here.
     spawning_for: PoolId,
-    /// The pool that handed back the task now running on this stack.
-    returned_by: PoolId,
     /// How many refused tasks are running on this stack.
     overflow_depth: u32,
 }
@@ -24,7 +22,6 @@ plain_thread_local! {
         thread_of: PoolId::NONE,
         inside: PoolId::NONE,
         spawning_for: PoolId::NONE,
-        returned_by: PoolId::NONE,
         overflow_depth: 0,
     });
 }
@@ -64,10 +61,6 @@ impl Context {
         Self::with(|context| context.spawning_for = pool, run)
     }
 
-    pub(crate) fn in_returned_task<R>(pool: PoolId, run: impl FnOnce() -> R) -> R {
-        Self::with(|context| context.returned_by = pool, run)
-    }
-
     pub fn in_overflow<R>(run: impl FnOnce() -> R) -> R {
         Self::with(|context| context.overflow_depth += 1, run)
     }
@@ -83,14 +76,6 @@ impl Context {
 
     pub(crate) fn is_spawning_for(self, pool: PoolId) -> bool {
         self.spawning_for == pool
-    }
-
-    pub(crate) fn is_in_returned_task(self) -> bool {
-        self.returned_by != PoolId::NONE
-    }
-
-    pub fn returned_by(self) -> Option<PoolId> {
-        self.is_in_returned_task().then_some(self.returned_by)
     }
 
     pub fn overflow_depth(self) -> u32 {

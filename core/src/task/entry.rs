@@ -1,11 +1,11 @@
 //! A task on its way through the pool: queued, claimed, ended, published.
 
-use super::cell::{Claim, HandleRef, Publisher, QueueRef, Source};
-use super::inline::InlineFn;
-use super::options::{Options, Record};
-use super::outcome::TaskError;
-use crate::sync::unwind::Payload;
 use crate::sync::{Time, unwind};
+use crate::sync::unwind::{Payload};
+use super::cell::{Claim, HandleRef, Publisher, QueueRef, Source};
+use super::inline::{InlineFn};
+use super::outcome::{TaskError};
+use super::record::{Record};
 
 /// A task as a queue holds it.
 pub enum Entry {
@@ -32,11 +32,18 @@ impl Entry {
         }
     }
 
-    pub fn options(&self) -> Option<&Options> {
+    /// The cell, if the task has options.
+    #[inline]
+    pub fn with_options(&self) -> Option<&QueueRef> {
         match self {
-            Self::Bare(_) => None,
-            Self::Cell(queue_ref) => queue_ref.options(),
+            Self::Cell(task) if task.has_options() => Some(task),
+            _ => None,
         }
+    }
+
+    #[inline]
+    pub fn record(&self) -> Option<&Record> {
+        self.with_options().map(QueueRef::record)
     }
 
     /// `None` if the entry is dead.
@@ -48,6 +55,23 @@ impl Entry {
     /// `None` if the entry is dead.
     pub fn claim_to_drop(&mut self) -> Option<Claimed<'_>> {
         self.claim(false)
+    }
+
+    /// As `claim_to_run`, but leaves a task that was handed back to whoever has it now.
+    #[inline]
+    pub fn claim_unless_returned(&mut self) -> Option<Claimed<'_>> {
+        match self {
+            Self::Bare(f) => Some(Claimed::Bare(f)),
+            Self::Cell(task) => task.claim_unless_returned(),
+        }
+    }
+
+    /// As `claim_to_drop`, but leaves a task that was handed back to whoever has it now.
+    pub fn claim_to_evict(&mut self) -> Option<Claimed<'_>> {
+        match self {
+            Self::Bare(f) => Some(Claimed::Bare(f)),
+            Self::Cell(task) => task.claim_queued_cell(false).map(Claimed::Cell),
+        }
     }
 
     #[inline]
@@ -79,13 +103,9 @@ impl QueueRef {
     }
 
     /// As `claim_to_run`, but leaves a task that was handed back to whoever has it now.
+    #[inline]
     pub fn claim_unless_returned(&self) -> Option<Claimed<'_>> {
         self.claim_queued_cell(true).map(Claimed::Cell)
-    }
-
-    /// As `claim_unless_returned`, to drop the task.
-    pub fn claim_to_evict(&self) -> Option<Claimed<'_>> {
-        self.claim_queued_cell(false).map(Claimed::Cell)
     }
 
     /// As `claim_to_run`.
@@ -122,11 +142,6 @@ impl<'a> Claimed<'a> {
             Self::Bare(f) => f.stamp(),
             Self::Cell(claim) => claim.queued_at(),
         }
-    }
-
-    #[inline]
-    pub fn has_options(&self) -> bool {
-        matches!(self, Self::Cell(claim) if claim.has_options())
     }
 
     #[inline]

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{iter, mem};
 
-use crate::sync::plain_thread_local;
+use crate::sync::{AtomicBool, plain_thread_local};
+use super::id::{PoolId};
 
 plain_thread_local! {
     static CURRENT: Cell<*const Frame> = Cell::new(ptr::null());
@@ -29,52 +30,74 @@ pub trait Cancellation: Send + Sync {
     fn share(&self) -> Arc<dyn Cancellation>;
 }
 
-/// A set of frames in one word, with a bit for each. Frames share bits, so a match is only a hint,
-/// but no match is certain.
-pub type Label = u64;
+/// How many depths a `FrameId` tells apart.
+pub const DEPTHS: usize = 32;
 
-/// The number of the thread that made a frame, and a count. Ids decide only who runs a fork, so one
-/// that repeats, after 2³² others, does no harm to memory.
+/// The number of the thread that waits for a frame, a count, and the frame's depth. Ids decide only
+/// who runs a fork, so one that repeats, after 2³² others, does no harm to memory.
 #[derive(Clone, Copy, PartialEq)]
 pub struct FrameId(u64);
 
 impl FrameId {
     /// Of a task's frame, for which no fork waits.
-    const NONE: Self = Self(0);
+    pub(crate) const NONE: Self = Self(0);
+    const COUNT_SHIFT: u32 = DEPTHS.ilog2();
+    const THREAD_SHIFT: u32 = Self::COUNT_SHIFT + 32;
+    /// Set if any thread may be the one that waits.
+    const MOVABLE: u64 = 1 << 63;
 
     #[inline]
-    fn next() -> Self {
-        static THREADS: AtomicU64 = AtomicU64::new(1);
+    fn below(parent: Self) -> Self {
+        static THREADS: AtomicU64 = AtomicU64::new(0);
         LAST_ID.with(|last| {
-            let thread = match last.get() >> 32 {
-                0 => THREADS.fetch_add(1, Ordering::Relaxed),
+            let thread = match last.get() >> Self::THREAD_SHIFT {
+                0 => THREADS.fetch_add(1, Ordering::Relaxed) % ((1 << 26) - 1) + 1,
                 known => known,
             };
-            last.set(thread << 32 | u64::from((last.get() as u32).wrapping_add(1)));
-            Self(last.get())
+            let count = ((last.get() >> Self::COUNT_SHIFT) as u32).wrapping_add(1);
+            last.set(thread << Self::THREAD_SHIFT | u64::from(count) << Self::COUNT_SHIFT);
+            Self(last.get() | ((parent.depth() + 1) % DEPTHS) as u64)
         })
     }
 
+    /// Whether only this thread can wait for the frame.
     #[inline]
-    fn is_of_this_thread(self) -> bool {
-        (self.0 ^ LAST_ID.with(Cell::get)) >> 32 == 0
+    pub fn is_of_this_thread(self) -> bool {
+        (self.0 ^ LAST_ID.with(Cell::get)) >> Self::THREAD_SHIFT == 0
     }
 
     #[inline]
-    pub fn label(self) -> Label {
-        u64::from(self != Self::NONE) << (self.0 % 64)
+    pub fn depth(self) -> usize {
+        self.0 as usize % DEPTHS
+    }
+
+    #[inline]
+    pub fn to_word(self) -> u64 {
+        self.0
+    }
+
+    /// Frames share bits, so a match is only a hint, but no match is certain.
+    #[inline]
+    pub fn bit(self) -> u64 {
+        1 << (((self.0 >> Self::COUNT_SHIFT) + (self.0 >> Self::THREAD_SHIFT)) % 64)
     }
 }
 
 pub struct Frame {
     id: FrameId,
     parent: *const Frame,
-    ancestors: Label,
+    /// Of a task's frame: the one that its thread was in, which cannot go on before the task ends.
+    beneath: *const Frame,
     /// That of the task at the root.
     cancellation: Option<NonNull<dyn Cancellation>>,
+    /// The pool that handed that task back, if one did.
+    returned_by: PoolId,
+    /// Its waiter may be parked. `None` for a copy, which cannot tell.
+    is_awaited: Option<AtomicBool>,
 }
 
-// SAFETY: a frame is immutable, and points only at frames and at a `Cancellation`, which is `Sync`.
+// SAFETY: only an atomic in it changes, and it points only at frames and at a `Cancellation`, which
+// is `Sync`.
 unsafe impl Sync for Frame {}
 
 impl Frame {
@@ -90,9 +113,11 @@ impl Frame {
     #[inline]
     pub(crate) unsafe fn child_of_current() -> Self {
         Self::with_current(|parent| Self {
-            id: FrameId::next(),
+            id: FrameId::below(parent.map_or(FrameId::NONE, Self::id)),
             parent: parent.map_or(ptr::null(), ptr::from_ref),
-            ancestors: parent.map_or(0, Self::label),
+            beneath: ptr::null(),
+            returned_by: parent.map_or(PoolId::NONE, |parent| parent.returned_by),
+            is_awaited: Some(AtomicBool::new(false)),
             cancellation: parent.and_then(|parent| parent.cancellation),
         })
     }
@@ -100,13 +125,26 @@ impl Frame {
     /// Runs `task` as the root of a tree of frames.
     #[inline]
     pub fn root<R>(cancellation: Option<&dyn Cancellation>, task: impl FnOnce() -> R) -> R {
+        let returned_by = Self::with_current(|frame| frame.map_or(PoolId::NONE, |it| it.returned_by));
+        Self::root_with(cancellation, returned_by, task)
+    }
+
+    /// Runs or drops a task that `pool` has handed back.
+    pub fn returned<R>(pool: PoolId, task: impl FnOnce() -> R) -> R {
+        Self::root_with(None, pool, task)
+    }
+
+    #[inline]
+    fn root_with<R>(cancellation: Option<&dyn Cancellation>, returned_by: PoolId, task: impl FnOnce() -> R) -> R {
         type Borrowed<'a> = NonNull<dyn Cancellation + 'a>;
         // SAFETY: only the lifetime changes, and the frame is gone before the borrow ends.
         let erase = |borrowed| unsafe { mem::transmute::<Borrowed, Borrowed<'static>>(borrowed) };
         let frame = Self {
             id: FrameId::NONE,
             parent: ptr::null(),
-            ancestors: 0,
+            beneath: CURRENT.with(Cell::get),
+            returned_by,
+            is_awaited: None,
             cancellation: cancellation.map(NonNull::from).map(erase),
         };
         frame.enter(task)
@@ -145,23 +183,37 @@ impl Frame {
         self.id
     }
 
+    /// Whether the task with this `cancellation` waits for the code on this thread.
+    pub(super) fn is_part_of(cancellation: &dyn Cancellation) -> bool {
+        fn outer<'a>(frame: &&'a Frame) -> Option<&'a Frame> {
+            // SAFETY: a frame's parent outlives it, and so does the frame beneath it.
+            unsafe { frame.parent.as_ref().or(frame.beneath.as_ref()) }
+        }
+        let is_it = |other: NonNull<_>| ptr::addr_eq(other.as_ptr(), cancellation);
+        Self::with_current(|frame| iter::successors(frame, outer).any(|it| it.cancellation.is_some_and(is_it)))
+    }
+
+    /// The pool that handed back the task that this thread is working for.
+    pub fn current_returned_by() -> Option<PoolId> {
+        Self::with_current(|frame| Some(frame?.returned_by).filter(|pool| *pool != PoolId::NONE))
+    }
+
+    pub fn is_returned_by(&self, pool: PoolId) -> bool {
+        self.returned_by == pool
+    }
+
+    #[inline]
+    pub fn may_be_awaited(&self) -> bool {
+        (self.is_awaited.as_ref()).is_none_or(|flag| flag.load(Ordering::Relaxed))
+    }
+
+    pub fn set_awaited(&self, is_awaited: bool) {
+        (self.is_awaited.iter()).for_each(|flag| flag.store(is_awaited, Ordering::Relaxed));
+    }
+
     /// This frame and its ancestors.
     #[inline]
-    pub fn label(&self) -> Label {
-        self.ancestors | self.id.label()
-    }
-
-    /// Of a latch's frame: `label`, less the frame itself if only this thread can wait for it. The
-    /// label of a deque would otherwise fill up with its owner's joins.
-    #[inline]
-    pub fn label_for_others(&self) -> Label {
-        match self.id.is_of_this_thread() {
-            true => self.ancestors,
-            false => self.label(),
-        }
-    }
-
-    fn chain(&self) -> impl Iterator<Item = &Self> {
+    pub fn chain(&self) -> impl Iterator<Item = &Self> {
         // SAFETY: a frame's parent outlives it.
         iter::successors(Some(self), |frame| unsafe { frame.parent.as_ref() })
     }
@@ -190,21 +242,22 @@ impl OwnedFrame {
         Frame::with_current(|current| {
             let shared = current.and_then(Frame::cancellation).map(|own| own.share());
             let above = current.into_iter().flat_map(Frame::chain).map(Frame::id);
-            let ids = iter::once(FrameId::next()).chain(scope).chain(above);
+            let parent = scope.or(current.map(Frame::id)).unwrap_or(FrameId::NONE);
+            let own = FrameId(FrameId::below(parent).0 | FrameId::MOVABLE);
+            let ids = iter::once(own).chain(scope).chain(above);
             let unlinked = |id| Frame {
                 id,
                 parent: ptr::null(),
-                ancestors: 0,
+                beneath: ptr::null(),
+                returned_by: current.map_or(PoolId::NONE, |it| it.returned_by),
+                is_awaited: (id == own).then(|| AtomicBool::new(false)),
                 cancellation: shared.as_deref().map(NonNull::from),
             };
             let mut frames: Vec<_> = ids.map(unlinked).collect();
             let first = frames.as_mut_ptr();
             for index in (1..frames.len()).rev() {
                 // SAFETY: both are in bounds, and nothing else refers to them yet.
-                unsafe {
-                    let (child, parent) = (first.add(index - 1), first.add(index));
-                    ((*child).parent, (*child).ancestors) = (parent, (*parent).label());
-                }
+                unsafe { (*first.add(index - 1)).parent = first.add(index) };
             }
             let _cancellation = shared;
             Arc::new(Self {

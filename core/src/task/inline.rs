@@ -5,9 +5,9 @@
 use std::marker::PhantomData;
 use std::mem::{self, MaybeUninit};
 
-use super::recycle;
-use super::recycle::Boxed;
-use crate::sync::Time;
+use crate::sync::{Time};
+use super::{recycle};
+use super::recycle::{Boxed};
 
 /// With the vtable pointer and a queue slot's state word, this fills one cache line.
 type Storage = MaybeUninit<[u64; 6]>;

@@ -6,8 +6,8 @@ use std::alloc::Layout;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
-use super::recycle;
 use crate::sync::{AtomicU32, Ordering};
+use super::{recycle};
 
 #[repr(C)]
 pub(super) struct Owned<T: ?Sized> {
@@ -26,15 +26,26 @@ unsafe impl<T: ?Sized + Send + Sync, const KEEP: bool> Send for Owner<T, KEEP> {
 // SAFETY: as for `Send`.
 unsafe impl<T: ?Sized + Send + Sync, const KEEP: bool> Sync for Owner<T, KEEP> {}
 
-impl<T> Owned<T> {
+/// Room for a value, which is freed if it is never filled.
+pub(super) struct Memory<T>(NonNull<Owned<T>>);
+
+// SAFETY: it holds no value, and nothing else points to it.
+unsafe impl<T> Send for Memory<T> {}
+
+impl<T> Memory<T> {
+    #[inline(always)]
+    pub(super) fn new() -> Self {
+        Self(recycle::allocate(Layout::new::<Owned<T>>()).cast())
+    }
+
     /// # Safety
     ///
     /// `fill` must initialise the value. It is built in place because a copy made just after the
     /// writes would have to wait for them.
     #[inline(always)]
-    pub(super) unsafe fn allocate(fill: impl FnOnce(*mut T)) -> NonNull<Self> {
-        let owned = recycle::allocate(Layout::new::<Self>()).cast::<Self>();
-        // SAFETY: the memory is new, and fits.
+    pub(super) unsafe fn fill(self, fill: impl FnOnce(*mut T)) -> NonNull<Owned<T>> {
+        let owned = std::mem::ManuallyDrop::new(self).0;
+        // SAFETY: the memory is unused, and fits.
         unsafe {
             (&raw mut (*owned.as_ptr()).owners).write(AtomicU32::new(2));
             fill(&raw mut (*owned.as_ptr()).value);
@@ -43,10 +54,17 @@ impl<T> Owned<T> {
     }
 }
 
+impl<T> Drop for Memory<T> {
+    fn drop(&mut self) {
+        // SAFETY: it came from `recycle::allocate`, and is not used again.
+        unsafe { recycle::free(self.0.cast(), Layout::new::<Owned<T>>(), true) };
+    }
+}
+
 impl<T: ?Sized, const KEEP: bool> Owner<T, KEEP> {
     /// # Safety
     ///
-    /// `owned` comes from `Owned::allocate`, and at most two owners are made of it this way.
+    /// `owned` comes from `Memory::fill`, and at most two owners are made of it this way.
     #[inline]
     pub(super) unsafe fn new(owned: NonNull<Owned<T>>) -> Self {
         Self(owned)

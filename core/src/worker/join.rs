@@ -3,14 +3,14 @@
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
-use super::main::Worker;
-use super::wait;
 use crate::forks::{Fork, ForkCache, Latch};
 use crate::scheduler::{Scheduler, growth};
-use crate::sync::unwind;
-use crate::sync::unwind::Payload;
-use crate::task::{Frame, Label, Publisher};
-use crate::trace::in_current_span;
+use crate::sync::{unwind};
+use crate::sync::unwind::{Payload};
+use crate::task::Publisher;
+use crate::trace::{in_current_span};
+use super::{wait};
+use super::current::{Worker};
 
 pub fn install<R: Send>(pool: &Arc<Scheduler>, f: impl FnOnce() -> R + Send) -> R {
     if Worker::with_current_of(pool, |worker| worker.is_some()) {
@@ -20,7 +20,7 @@ pub fn install<R: Send>(pool: &Arc<Scheduler>, f: impl FnOnce() -> R + Send) -> 
         growth::push_fork(pool, fork);
         wait::for_latch(pool, latch);
     };
-    let ((), result) = in_current_span!(f => Fork::lend(f, None, run_and_wait));
+    let ((), result) = in_current_span!(f => Fork::on_stack(f, None, run_and_wait));
     result.unwrap_or_else(|payload| resume_unwind(payload))
 }
 
@@ -58,12 +58,12 @@ fn offer<A: Send, B: Send>(
     b: impl FnOnce() -> B + Send,
 ) -> (A, B) {
     let run_and_wait = |fork, latch: &Latch| {
-        worker.push_fork(fork, latch.frame().label_for_others());
+        worker.push_fork(fork, latch.frame());
         let a = unwind::catch(a);
         wait::for_latch_on(worker, worker.pool(), latch);
         a
     };
-    match in_current_span!(b => Fork::lend(b, Some(worker.cache()), run_and_wait)) {
+    match in_current_span!(b => Fork::on_stack(b, Some(worker.cache()), run_and_wait)) {
         (Ok(a), Ok(b)) => (a, b),
         (Err(payload), b) => resume_after(payload, || drop(b)),
         (Ok(a), Err(payload)) => resume_after(payload, || drop(a)),
@@ -101,20 +101,9 @@ pub fn absorb_panic(payload: Payload) {
 /// Hands over the fork of `latch` that `make` builds, with this thread's cache if it is a worker.
 #[inline]
 pub fn spawn(pool: &Arc<Scheduler>, latch: &Latch, make: impl FnOnce(Option<&ForkCache>) -> Fork) {
-    spawn_labelled(pool, latch, Frame::label_for_others, make);
-}
-
-/// As `spawn`, with the `label` by which other workers find the fork on this one's deque.
-#[inline]
-pub fn spawn_labelled(
-    pool: &Arc<Scheduler>,
-    latch: &Latch,
-    label: impl FnOnce(&Frame) -> Label,
-    make: impl FnOnce(Option<&ForkCache>) -> Fork,
-) {
     Worker::with_current_of(pool, |worker| match worker {
         Some(worker) => {
-            worker.push_fork(make(Some(worker.cache())), label(latch.frame()));
+            worker.push_fork(make(Some(worker.cache())), latch.frame());
         }
         None => {
             if !growth::push_fork(pool, make(None)) {
@@ -128,6 +117,6 @@ pub fn spawn_labelled(
 #[inline]
 pub fn has_few(pool: &Scheduler, most: usize, other: impl FnOnce() -> bool) -> bool {
     Worker::with_current_of(pool, |it| {
-        it.map_or_else(other, |it| it.queues().forks() < most)
+        it.map_or_else(other, |it| it.core().forks().count() < most)
     })
 }

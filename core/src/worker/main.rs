@@ -1,128 +1,65 @@
-//! One thread's loop: find work, run it, park, and in the end retire.
+//! A worker's loop: find work and run it, until it is time to park or to retire.
 //!
-//! A worker is *free* while it holds a permit of the gate, and only then takes a task. It releases
-//! a new one as each task ends. To run forks it reacquires its permit, or does not release one.
-//! Nor does it release one if it goes straight on to a task from the side queues.
+//! A worker is *free* while it holds a permit of the gate, and only then takes a task from the main
+//! lane as it comes. It releases a new one as each task ends, unless it goes straight on to a fork
+//! or to a task that it has chosen. To run forks when it is free, it reacquires its permit.
 
 use std::cell::Cell;
 use std::sync::Arc;
 
+use crate::admission::{Wakeups};
+use crate::forks::{Fork};
+use crate::registry::{BackOff, Core, RunState, Seat, WorkerState, tuning};
+use crate::scheduler::{Retirement, Scheduler, growth, retirement};
+use crate::settings::{Rejection};
+use crate::sync::{Instant, MODELLED, Spin, Steal, Time, Waiter, fence, thread};
+use crate::sync::unwind::{Payload};
+use crate::task::{Claimed, Entry, Place, Priority, Publisher, QueueRef, Record};
+use super::current::{Worker};
 use super::run;
-use crate::forks::{Fork, ForkCache};
-use crate::os::Stack;
-use crate::queue::LocalQueues;
-use crate::registry::{
-    BackOff, Count, Offers, Parker, RunState, Seat, SpinBudget, ThreadInfo, WorkerState, tuning,
-};
-use crate::scheduler::{Retirement, Scheduler, WorkerParts, growth, reconfigure, retirement};
-use crate::settings::{Rejection, Size};
-use crate::sync::unwind::Payload;
-use crate::sync::{
-    Deadline, Instant, MODELLED, Pinned, Scoped, Spin, Steal, Time, Waiter, fence,
-    plain_thread_local, thread,
-};
-use crate::task::{Claimed, Context, Entry, Frame, FrameId, Label, Priority, Publisher, Record};
-use crate::trace::event;
 
-/// Once in this many turns a worker looks at what it would otherwise leave for last.
+/// Once in this many tasks or forks a worker looks at what it would otherwise leave for last.
 const FAIRNESS_PERIOD: usize = if MODELLED { 4 } else { 32 };
-/// After a failed start, a worker passes up this many chances to try again for its forks.
-const GROWTH_PAUSE: u32 = 1024;
 
-plain_thread_local! {
-    static CURRENT: Scoped<Worker> = Scoped::new();
-}
-
-plain_thread_local! {
-    static OTHER_POOL: Scoped<Arc<Scheduler>> = Scoped::new();
+/// Why the loop has returned.
+pub(super) enum Pause {
+    Idle { since: Instant, has_spun: bool },
+    Retired(Retirement),
 }
 
 /// What a worker goes on to without becoming free.
 enum Next {
     Fork(Fork),
+    /// It has no place any more, unless it is plain.
     Task(Entry),
 }
 
-pub struct Worker {
-    pool: Arc<Scheduler>,
-    parts: WorkerParts,
-    cache: ForkCache,
-    parker: Arc<Parker>,
-    seat: Arc<Seat>,
-    stack: Stack,
-    is_temporary: bool,
+pub(super) struct Loop<'a> {
+    worker: &'a Worker,
+    pool: &'a Scheduler,
+    core: &'a Core,
+    seat: Option<&'a Arc<Seat>>,
     /// Whether `Idle` counts it as searching.
     searching: Cell<bool>,
     retired: Cell<Option<Retirement>>,
-    /// A loop has left its work for a task, so a run of forks should pause too.
-    is_taking_turns: Cell<bool>,
-    is_blocked: Cell<bool>,
     /// For `run::observed`.
     last_end: Cell<Option<Time>>,
-    tasks_run: Cell<usize>,
-    growth_pause: Cell<u32>,
-    /// How many tasks the others had finished when waiting for them was last in vain.
-    others_stuck_at: Cell<Option<u64>>,
-    spin_budget: SpinBudget,
-    offers: Offers,
 }
 
-impl Worker {
-    pub fn main(
-        pool: Arc<Scheduler>,
-        parts: WorkerParts,
-        thread: ThreadInfo,
-        first_task: Option<Entry>,
-    ) {
-        let _alive = pool.exit_token();
-        thread::keep_until_exit(&thread.handle, pool.exit_token());
-        let worker = Self {
-            pool,
-            seat: Seat::for_this_thread(parts.handle.clone()),
-            parts,
-            cache: ForkCache::new(),
-            parker: Parker::for_this_thread(),
-            stack: Stack::new(thread.stack_size),
-            is_temporary: thread.is_temporary,
+impl<'a> Loop<'a> {
+    pub(super) fn new(worker: &'a Worker, seat: Option<&'a Arc<Seat>>) -> Self {
+        Self {
+            worker,
+            pool: worker.pool(),
+            core: worker.core(),
+            seat,
             searching: Cell::new(false),
             retired: Cell::new(None),
-            is_taking_turns: Cell::new(false),
-            is_blocked: Cell::new(false),
             last_end: Cell::new(None),
-            tasks_run: Cell::new(0),
-            growth_pause: Cell::new(0),
-            others_stuck_at: Cell::new(None),
-            spin_budget: SpinBudget::new(),
-            offers: Offers::default(),
-        };
-        let pool = &worker.pool;
-        if !worker.is_temporary {
-            Context::set_thread_of(pool.id());
         }
-        worker.parts.metrics.start_cpu_clock();
-        pool.alert_monitor();
-        Context::inside(pool.id(), || {
-            // Not yet a worker to the hook: what it submits must not wait on this thread's deque.
-            pool.user_code().call(|hooks| &hooks.on_thread_start);
-            worker.enter(|| worker.work(first_task));
-            while worker.retired.take() == Some(Retirement::Relieved)
-                && let Some(first_task) = retirement::stand_by(pool, &worker.seat)
-            {
-                pool.alert_monitor();
-                worker.enter(|| worker.work(first_task));
-            }
-            event!(
-                pool,
-                debug,
-                "worker retired",
-                pool_size = pool.registry().live()
-            );
-            pool.user_code().call(|hooks| &hooks.on_thread_stop);
-        });
-        retirement::remove_worker(pool, &worker.parts, thread);
     }
 
-    fn work(&self, first_task: Option<Entry>) {
+    pub(super) fn start(self, first_task: Option<Entry>) -> Pause {
         if first_task.is_none() {
             self.start_searching();
         }
@@ -132,101 +69,71 @@ impl Worker {
             None => self.mark_free(),
         }
         self.run_tasks();
-        while !self.has_retired() {
-            self.search();
+        self.run(None)
+    }
+
+    /// For a worker that has been parked, and is counted as searching.
+    pub(super) fn resume(self, idle_since: Instant, timed_out: bool) -> Pause {
+        self.searching.set(true);
+        self.run(self.search(None, Some(idle_since), timed_out))
+    }
+
+    fn run(&self, mut pause: Option<Pause>) -> Pause {
+        loop {
+            if let Some(why) = self.retired.get() {
+                self.pool.notify();
+                return Pause::Retired(why);
+            } else if let Some(pause) = pause {
+                // A future that was woken for this worker's permit may never be polled again.
+                (self.pool.admission().take_waiters()).for_each(|waiter| self.wake(waiter));
+                return pause;
+            }
+            self.run_out_of_work();
+            pause = self.search(self.core.spin_budget().take(), None, false);
         }
-        self.pool.notify();
     }
 
     /// For a worker whose permit someone else has released.
     fn mark_free(&self) {
-        self.parts.handle.set_state(WorkerState::Free);
+        self.core.handle().set_state(WorkerState::Free);
         fence();
     }
 
-    /// Returns after running tasks, trying for a fork, or retiring. Tasks come first.
     #[cold]
-    fn search(&self) {
-        let (pool, queues) = (&*self.pool, self.pool.queues());
+    fn run_out_of_work(&self) {
+        let pool = self.pool;
         self.start_searching();
-        queues.mark_if_empty(self.queues());
+        pool.ready().deques().unmark_if_empty(self.core.tasks());
+        pool.forks().unmark_if_empty(self.core.forks());
         fence();
         pool.notify_if_finished();
         // Releasing its permit woke only a submitter of normal priority.
         let others = [Priority::High, Priority::Low].map(|it| pool.admission().room(it).pop());
         others.into_iter().flatten().for_each(|it| self.wake(it));
-        self.spin_budget.rest_if_unhelpful();
-        let mut spin = self.spin_budget.take();
-        let (mut idle_since, mut timed_out) = (None, false);
-        while !((queues.has_tasks() && self.run_tasks()) || self.has_retired()) {
+        self.core.spin_budget().rest_if_unhelpful();
+    }
+
+    /// Gives `None` after running tasks, trying for a fork, or retiring. Tasks come first.
+    #[cold]
+    fn search(&self, mut spin: Option<Spin>, idle_since: Option<Instant>, timed_out: bool) -> Option<Pause> {
+        let pool = self.pool;
+        while !((pool.ready().has_main() && self.run_tasks()) || self.has_retired()) {
             if pool.can_dispatch() {
-                self.detain(&mut || pool.dispatch_ready());
-            } else if queues.has_forks() {
-                return self.try_forks();
-            } else if let Some(why) = self.reason_to_retire(timed_out) {
+                self.detain(&mut || pool.dispatch());
+            } else if pool.forks().has_any() {
+                self.try_forks();
+                break;
+            } else if let Some(why) = retirement::reason(pool, self.seat.is_none(), timed_out) {
                 // It cannot while a task is on its way to the queue, so wait for that.
                 if !self.retire(why, true) {
                     thread::yield_now();
                 }
-            } else if !(pool.back_off().may_spin(pool.idle(), pool.cpus())
-                && spin.as_mut().is_some_and(Spin::pause))
-            {
-                let since = *idle_since.get_or_insert_with(Instant::now);
-                timed_out = self.park(since);
-                self.spin_budget.record_sleep(since, spin.is_some());
+            } else if !(pool.back_off().may_spin(pool.idle(), pool.cpus()) && spin.as_mut().is_some_and(Spin::pause)) {
+                let (since, has_spun) = (idle_since.unwrap_or_else(Instant::now), spin.is_some());
+                return Some(Pause::Idle { since, has_spun });
             }
         }
-    }
-
-    /// Returns `true` if the keep-alive ran out. Either way the worker is searching again.
-    fn park(&self, idle_since: Instant) -> bool {
-        let (pool, idle) = (&*self.pool, self.pool.idle());
-        // A future that was woken for this worker's permit may never be polled again.
-        (pool.admission().take_waiters()).for_each(|waiter| self.wake(waiter));
-        idle.register(&self.parker, std::ptr::from_ref(self).expose_provenance());
-        // A borrower may use this worker's cells from here on, so nothing may run user code.
-        let needed = pool.queues().has_tasks()
-            || pool.can_dispatch()
-            || pool.queues().has_forks()
-            || self.reason_to_retire(false).is_some();
-        if !needed && pool.is_idle() {
-            pool.back_off().end();
-        }
-        let timed_out = !needed && !self.parker.park(self.keep_alive(idle_since));
-        if !idle.deregister(&self.parker) {
-            // That can run user code, to which this thread must not be the worker.
-            Scoped::set(&CURRENT, None, || growth::find_successor(&self.pool));
-            self.parker.park(Deadline::NEVER);
-            return false;
-        }
-        timed_out
-    }
-
-    fn keep_alive(&self, idle_since: Instant) -> Deadline {
-        let limits = self.pool.limits();
-        match self.pool.registry().live() > limits.floor() {
-            true => Deadline::since(idle_since, limits.keep_alive()),
-            false => Deadline::NEVER,
-        }
-    }
-
-    fn reason_to_retire(&self, timed_out: bool) -> Option<Retirement> {
-        let (limits, live) = (self.pool.limits(), self.pool.registry().live());
-        if self.is_temporary || self.pool.is_drained() {
-            Some(Retirement::Done)
-        } else if self.pool.is_oversized() {
-            Some(self.why_oversized())
-        } else {
-            (timed_out && live > limits.floor()).then_some(Retirement::KeepAlive)
-        }
-    }
-
-    #[cold]
-    fn why_oversized(&self) -> Retirement {
-        match self.pool.registry().live() > self.pool.limits().max() || self.is_temporary {
-            true => Retirement::Surplus,
-            false => Retirement::Relieved,
-        }
+        None
     }
 
     #[inline]
@@ -236,15 +143,15 @@ impl Worker {
 
     #[cold]
     fn retire(&self, why: Retirement, is_free: bool) -> bool {
-        if retirement::retire(&self.pool, (&self.parts, &self.seat), why, is_free) {
+        if retirement::retire(self.pool, (self.core, self.seat), why, is_free) {
             self.retired.set(Some(why));
-            Scoped::clear(&CURRENT);
+            Worker::leave();
             if self.searching.replace(false) {
                 _ = self.pool.idle().stop_searching();
                 // Until now it made a busy worker look idle.
                 self.pool.monitor().wake_if_dormant();
             }
-            retirement::replace_retired(&self.pool);
+            retirement::replace_retired(self.worker.pool());
         }
         self.has_retired()
     }
@@ -263,7 +170,7 @@ impl Worker {
             let is_last = self.pool.idle().stop_searching();
             self.pool.monitor().wake_if_dormant();
             if is_last {
-                growth::find_successor(&self.pool);
+                growth::find_successor(self.worker.pool());
             }
         }
     }
@@ -271,11 +178,11 @@ impl Worker {
     /// Releases a permit, or retires if the pool is oversized. Returns whom to wake.
     #[inline(always)]
     fn become_free(&self, pool: &Scheduler) -> Option<Waiter> {
-        if pool.is_oversized() && self.retire(self.why_oversized(), false) {
+        if pool.is_oversized() && self.retire(retirement::why_oversized(pool), false) {
             return None;
         }
-        self.parts.handle.set_state(WorkerState::Free);
-        pool.admission().release(self.parts.handle.stripe())
+        self.core.handle().set_state(WorkerState::Free);
+        pool.admission().release(self.core.handle().stripe())
     }
 
     /// Runs user code on a worker that may be free, so that no work is left to it meanwhile.
@@ -297,19 +204,18 @@ impl Worker {
     /// Runs tasks until it finds none or retires. Returns `false` if it found none at all.
     #[inline(never)]
     fn run_tasks(&self) -> bool {
-        let (pool, queues) = (&*self.pool, self.pool.queues());
-        let (injector, mut found) = (queues.tasks().injector(), false);
+        let (pool, ready) = (self.pool, self.pool.ready());
+        let (injector, mut found) = (ready.main().injector(), false);
         while !self.has_retired() {
-            let injector_first =
-                queues.is_injector_first() & !pool.registry().ctl().has_reached(RunState::Stop);
-            if injector_first && self.is_fairness_turn() {
+            let injector_first = ready.is_injector_first() & !self.is_stopped();
+            if injector_first && self.is_fairness_due() {
                 self.last_end.set(None);
                 tuning::keep_distance(injector, pool.limits().capacity());
             }
             let ran = (!injector_first && self.run_if_any(Self::task_before_injector))
                 || match injector.steal_with(
                     // Not from the middle of a move to the front.
-                    || !queues.tasks().is_front_in_use(),
+                    || !ready.main().is_front_in_use(),
                     #[inline(always)]
                     |entry| self.run_entry(pool, entry),
                 ) {
@@ -327,41 +233,50 @@ impl Worker {
     }
 
     #[inline]
-    fn is_fairness_turn(&self) -> bool {
-        self.tasks_run.get() % FAIRNESS_PERIOD == FAIRNESS_PERIOD - 1
+    fn is_stopped(&self) -> bool {
+        self.pool.registry().ctl().has_reached(RunState::Stop)
+    }
+
+    /// `shutdown_now` may be collecting the tasks. Any left after it were still being submitted.
+    fn wait_if_stopped(&self) {
+        if self.is_stopped() {
+            drop(self.pool.registry().lock());
+        }
+    }
+
+    #[inline]
+    fn is_fairness_due(&self) -> bool {
+        self.core.tasks_run() % FAIRNESS_PERIOD == FAIRNESS_PERIOD - 1
     }
 
     fn task_before_injector(&self) -> Option<Entry> {
-        if self.pool.registry().ctl().has_reached(RunState::Stop) {
-            // `shutdown_now` is collecting the tasks. Any left after it were still being submitted.
-            drop(self.pool.registry().lock());
-        }
-        (self.pool.queues().tasks().pop_front())
-            .or_else(|| self.is_fairness_turn().then(|| self.steal_task())?)
-            .or_else(|| self.queues().pop_task())
+        self.wait_if_stopped();
+        (self.pool.ready().main().pop_front())
+            .or_else(|| self.is_fairness_due().then(|| self.steal_task())?)
+            .or_else(|| self.core.tasks().pop())
     }
 
     fn steal_task(&self) -> Option<Entry> {
-        self.pool.queues().mark_if_empty(self.queues());
-        let task = self.pool.queues().steal_task(Some(self.queues()));
-        task.inspect(|_| self.parts.metrics.count_steal())
+        let (deques, own) = (self.pool.ready().deques(), self.core.tasks());
+        deques.unmark_if_empty(own);
+        (deques.steal(Some(own), |()| true)).inspect(|_| self.core.metrics().count_steal())
     }
 
     /// After a lost race for a task, sleeps if others do better without this worker.
     #[cold]
     fn backed_off(&self) -> bool {
-        let (pool, tasks) = (&*self.pool, self.pool.queues().tasks());
-        if !BackOff::is_contended(tasks.injector()) {
+        let (pool, injector) = (self.pool, self.pool.ready().main().injector());
+        if !BackOff::is_contended(injector) {
             return false;
         }
         self.start_searching();
         let since = Instant::now();
-        let timed_out = || self.keep_alive(since).has_passed();
+        let timed_out = || retirement::keep_alive(pool, since).has_passed();
         // An eviction would count as a task taken, though nobody ran it.
         let evicts = || pool.limits().rejection() == Rejection::DiscardOldest;
         let awake = pool.registry().live().saturating_sub(pool.idle().parked());
-        let may_sleep = || !(evicts() || pool.queues().has_forks() || timed_out());
-        (pool.back_off()).sleep(awake, || tasks.injector().taken(), may_sleep);
+        let may_sleep = || !(evicts() || pool.forks().has_any() || timed_out());
+        (pool.back_off()).sleep(awake, || injector.taken(), may_sleep);
         if timed_out() {
             self.retire(Retirement::NotNeeded, true);
         }
@@ -377,24 +292,27 @@ impl Worker {
     /// The one copy of `run_entry` outside the inner loop.
     #[inline(never)]
     fn run_apart(&self, entry: &mut Entry) {
-        self.run_entry(&self.pool, entry);
+        self.run_entry(self.pool, entry);
     }
 
     /// Runs a task that this worker took while free, and leaves it free or retired. `pool` is its
     /// own, passed down so that it stays in a register.
     #[inline(always)]
     fn run_entry(&self, pool: &Scheduler, entry: &mut Entry) {
+        if let Some(task) = entry.with_options() {
+            return self.run_with_options(task);
+        }
         let Some(task) = entry.claim_to_run() else {
-            return pool.queues().forget_dead(1);
+            return;
         };
         self.start_task();
-        if task.has_options() | pool.limits().is_observing() {
+        if pool.limits().is_observing() {
             return self.run_observed_and_go_on(task);
         }
         let mut next = None;
         run::plain(
             pool,
-            &self.parts,
+            self.core,
             task,
             self,
             #[inline(always)]
@@ -405,18 +323,33 @@ impl Worker {
         }
     }
 
-    #[inline(always)]
-    fn start_task(&self) {
-        self.parts.handle.set_state(WorkerState::Busy);
-        self.stop_searching();
-        self.tasks_run.set(self.tasks_run.get().wrapping_add(1));
+    #[inline(never)]
+    fn run_with_options(&self, task: &QueueRef) {
+        let (pool, record) = (self.pool, task.record());
+        let may_start = !pool.ready().pass_if_blocked(task, pool.limits());
+        if let Some(claimed) = may_start.then(|| task.claim_unless_returned()).flatten() {
+            let (place, mut wakeups) = (record.take_place().place(), Wakeups::default());
+            (pool.admission()).start(place, record.options().priority, &mut wakeups);
+            self.start_task();
+            if place != Place::Queue {
+                pool.wake(wakeups);
+            }
+            self.run_observed_and_go_on(claimed);
+        }
     }
 
-    /// Passes on the turn of a `keyed` task. Then sets `next`, or else becomes free.
     #[inline(always)]
-    fn end_task(&self, pool: &Scheduler, keyed: Option<&Record>, next: &mut Option<Next>) {
-        if keyed.is_some() || pool.queues().may_have_other_work() {
-            self.choose_next(keyed, next);
+    fn start_task(&self) {
+        self.core.handle().set_state(WorkerState::Busy);
+        self.stop_searching();
+        self.core.count_task();
+    }
+
+    /// Passes on the turn of the task that has `ended`. Then sets `next`, or else becomes free.
+    #[inline(always)]
+    fn end_task(&self, pool: &Scheduler, ended: Option<&Record>, next: &mut Option<Next>) {
+        if pool.ready().is_mixed() | pool.forks().may_have_any() {
+            self.choose_next(ended, next);
         }
         if next.is_none()
             && let Some(submitter) = self.become_free(pool)
@@ -426,19 +359,38 @@ impl Worker {
     }
 
     #[inline(never)]
-    fn choose_next(&self, keyed: Option<&Record>, next: &mut Option<Next>) {
-        let fork = self.fork_before_next_task();
-        let task = self.ready_task(keyed, fork.is_none());
+    fn choose_next(&self, ended: Option<&Record>, next: &mut Option<Next>) {
+        let fork = self.pool.forks().may_have_any().then(|| self.fork_before_next_task()).flatten();
+        let task = self.choose_task(ended, fork.is_none());
         *next = fork.map(Next::Fork).or(task);
     }
 
-    /// Passes on the turn of a `keyed` task and, if it `may_take` one, takes a ready task.
-    fn ready_task(&self, keyed: Option<&Record>, may_take: bool) -> Option<Next> {
-        let pool = &self.pool;
-        let may_take = may_take && !pool.is_oversized();
-        let task = pool.take_ready(keyed, may_take);
-        if keyed.is_some() {
-            growth::grow_for_ready_tasks(pool);
+    /// Passes on the turn of the task that has `ended` and, if it `may_take` one, takes the task
+    /// that should go before those that a free worker would take.
+    #[inline]
+    fn choose_task(&self, ended: Option<&Record>, may_take: bool) -> Option<Next> {
+        let (pool, admission, ready) = (self.pool, self.pool.admission(), self.pool.ready());
+        if !ready.is_mixed() {
+            return None;
+        }
+        let mut wakeups = Wakeups::default();
+        let resumed = ended.and_then(|it| pool.queue().pass_turn(admission, it, &mut wakeups));
+        let has_passed_turn = resumed.is_some() || wakeups.worker;
+        self.wait_if_stopped();
+        let task = match may_take && !pool.is_oversized() {
+            true => ready.next(admission, self.core.tasks(), (resumed, has_passed_turn), &mut wakeups),
+            false => (resumed.map(|it| ready.resume(it, &mut wakeups)), None).1,
+        };
+        if let Some(entry) = &task {
+            let place = |it: &Record| (it.take_place().place(), it.options().priority);
+            let (place, priority) = entry.record().map_or((Place::Queue, Priority::Normal), place);
+            admission.free(place, priority, self.core.handle().stripe(), &mut wakeups);
+        }
+        if task.is_some() || ended.is_some() {
+            pool.wake(wakeups);
+        }
+        if has_passed_turn {
+            growth::grow_for_ready_tasks(self.worker.pool());
         }
         task.map(Next::Task)
     }
@@ -452,10 +404,10 @@ impl Worker {
 
     #[inline(always)]
     fn run_observed(&self, task: Claimed<'_>) -> Option<Next> {
-        let (pool, mut next) = (&*self.pool, None);
+        let (pool, mut next) = (self.pool, None);
         let keyed = task.record().filter(|it| it.options().key.is_some());
         let end_task = || self.end_task(pool, keyed, &mut next);
-        run::observed(pool, &self.parts, (task, &self.last_end), self, end_task);
+        run::observed(pool, self.core, (task, &self.last_end), self, end_task);
         next
     }
 
@@ -466,51 +418,24 @@ impl Worker {
         while let Some(work) = next {
             next = match work {
                 Next::Fork(fork) => self.run_forks(fork),
-                Next::Task(mut entry) => match entry.claim_to_run() {
-                    Some(task) => {
-                        self.start_task();
-                        self.run_observed(task)
-                    }
-                    // Whoever claimed it has released a permit, which is now this worker's.
-                    None => {
-                        self.pool.queues().forget_dead(1);
-                        return self.mark_free();
-                    }
-                },
+                Next::Task(entry) => self.run_chosen(entry),
             };
         }
     }
 
-    /// Runs a task whose permit has been released, in the middle of other work. If the stack is
-    /// low, the worker goes on on a new thread until that task ends.
-    pub fn run_nested(&self, task: Claimed<'_>, is_returned: bool) {
-        let run = |worker: &Self, (task, is_returned, context): (_, _, Context), moved: bool| {
-            let (pool, user_code) = (&*worker.pool, worker.pool.user_code());
-            let run = || match is_returned {
-                true => run::on_caller(user_code, task),
-                false => Frame::root(None, || {
-                    let keyed = task.record().filter(|it| it.options().key.is_some());
-                    let pass_turn = || _ = worker.ready_task(keyed, false);
-                    let task = (task, &Cell::new(None));
-                    run::observed(pool, &worker.parts, task, user_code, pass_turn);
-                }),
-            };
-            if !moved {
-                return Self::at_home(run);
+    #[inline]
+    fn run_chosen(&self, mut entry: Entry) -> Option<Next> {
+        let (is_plain, mut next) = (entry.record().is_none(), None);
+        match entry.claim_unless_returned() {
+            Some(task) => {
+                self.start_task();
+                return self.run_observed(task);
             }
-            Context::set_thread_of(pool.id());
-            context.enter(|| {
-                user_code.call(|hooks| &hooks.on_thread_start);
-                worker.enter(run);
-                user_code.call(|hooks| &hooks.on_thread_stop);
-            });
-        };
-        let nested = (task, is_returned, Context::get());
-        self.stack.nest(|| match self.stack.is_low(0) {
-            true => self.stack.extend(self, nested, run),
-            false => run(self, nested, false),
-        });
-        self.pool.notify();
+            // Whoever claimed it has released a permit, which is now this worker's.
+            None if is_plain => self.mark_free(),
+            None => self.end_task(self.pool, None, &mut next),
+        }
+        next
     }
 
     // Forks.
@@ -518,248 +443,64 @@ impl Worker {
     /// The fork to run instead of becoming free, if the queued tasks would otherwise starve it.
     #[inline(never)]
     fn fork_before_next_task(&self) -> Option<Fork> {
-        let (pool, queues) = (&*self.pool, self.pool.queues());
-        queues.mark_if_empty(self.queues());
-        let is_due = self.is_fairness_turn()
-            || (queues.has_own_or_shared_forks(self.queues()) && self.are_tasks_waiting());
-        (is_due && !pool.is_oversized()).then(|| self.find_fork())?
+        let (forks, own) = (self.pool.forks(), self.core.forks());
+        forks.unmark_if_empty(own);
+        let is_due = self.is_fairness_due() || (forks.has_own_or_listed(own) && self.worker.are_tasks_waiting());
+        (is_due && !self.pool.is_oversized()).then(|| self.find_fork())?
     }
 
     fn find_fork(&self) -> Option<Fork> {
-        (self.queues().pop_fork())
-            .or_else(|| self.pool.queues().forks().pop())
-            .or_else(|| self.steal_fork(None))
-    }
-
-    /// A fork that is within one of the `frames`, or else one that may be hiding such a fork.
-    pub fn find_fork_within(&self, frames: [&[FrameId]; 2]) -> Option<Fork> {
-        let frames = || frames.into_iter().flatten();
-        let is_wanted = |fork: &Fork| frames().any(|id| fork.frame().is_within(*id));
-        let label = frames().fold(0, |all, id| all | id.label());
-        (self.pool.queues().forks().take(is_wanted)).or_else(|| self.steal_fork(Some(label)))
-    }
-
-    fn steal_fork(&self, label: Option<Label>) -> Option<Fork> {
-        self.pool.queues().mark_if_empty(self.queues());
-        let fork = self.pool.queues().steal_fork(self.queues(), label);
-        fork.inspect(|_| self.parts.metrics.count_steal())
+        (self.core.forks().pop()).or_else(|| self.worker.find_fork_elsewhere(None))
     }
 
     /// Has this free worker run forks, if it gets one and no task is counting on it. It has the
     /// fork before it gives up its permit, so that losing a race for one never makes it look busy.
     fn try_forks(&self) {
         let Some(fork) = self.find_fork() else { return };
-        if self.pool.admission().gate().reacquire(0) {
+        if self.pool.gate().reacquire(0) {
             return self.go_on(Next::Fork(fork));
         }
         // The task may still be on its way to the queue.
-        growth::push_fork(&self.pool, fork);
+        growth::push_fork(self.worker.pool(), fork);
         thread::yield_now();
     }
 
     /// Runs a fork and those it leaves behind. Starts with no permit, and ends free or retired
     /// unless it returns a task.
     fn run_forks(&self, first: Fork) -> Option<Next> {
-        let pool = &*self.pool;
-        self.parts.handle.set_state(WorkerState::Busy);
+        let (pool, cache) = (self.pool, self.worker.cache());
+        self.core.handle().set_state(WorkerState::Busy);
         self.stop_searching();
         fence();
         pool.notify_if_finished();
         // Held until this worker is free, which a map that has ended waits for.
-        let mut driver = first.driver_frame().cloned();
-        self.cache.run(first, None);
-        for turn in 1usize.. {
-            if (self.is_taking_turns.take() || turn.is_multiple_of(FAIRNESS_PERIOD))
-                && self.is_wanted_elsewhere()
-            {
+        let mut map_frame = first.owned_frame().cloned();
+        cache.run(first, None);
+        for count in 1usize.. {
+            if (self.worker.has_paused() || count.is_multiple_of(FAIRNESS_PERIOD)) && self.worker.is_wanted_elsewhere() {
                 break;
             }
-            let Some(fork) = self.queues().pop_fork() else {
+            let Some(fork) = self.core.forks().pop() else {
                 break;
             };
-            driver = None;
-            self.cache.run(fork, None);
+            map_frame = None;
+            cache.run(fork, None);
         }
-        let (next, mut submitter) = (self.ready_task(None, true), None);
+        let (next, mut submitter) = (self.choose_task(None, true), None);
         self.last_end.set(None);
         if next.is_none() {
             // Idle in every way before the forks' results are visible.
             self.start_searching();
             submitter = self.become_free(pool);
         }
-        self.cache.flush();
-        drop(driver);
+        cache.flush();
+        drop(map_frame);
         submitter.into_iter().for_each(|waiter| self.wake(waiter));
         next
     }
-
-    #[inline]
-    fn are_tasks_waiting(&self) -> bool {
-        self.pool.queues().has_tasks() || self.pool.side().has_ready()
-    }
-
-    /// Whether a long run of forks should pause: for a task, or for the pool to shrink.
-    fn is_wanted_elsewhere(&self) -> bool {
-        let pool = &*self.pool;
-        // A task could join a returned one, whose forks would then be stuck on this deque.
-        let may_take_task = || !pool.is_returned_running_after_stop();
-        pool.is_oversized()
-            || (!pool.idle().has_any() && self.are_tasks_waiting() && may_take_task())
-    }
-
-    /// Whether a loop should leave the rest of its work to its driver.
-    pub fn take_turns(&self) -> bool {
-        self.is_taking_turns.set(self.is_wanted_elsewhere());
-        self.is_taking_turns.get()
-    }
-
-    pub fn note_no_help(&self) {
-        self.spin_budget.record_no_help();
-    }
-
-    /// Does `work` on the thread of a caller that has borrowed this worker and its permit. Leaves
-    /// it free, and returns whom to wake for that.
-    pub fn work_for_caller(&self, work: impl FnOnce()) -> Option<Waiter> {
-        let (pool, handle) = (&*self.pool, &*self.parts.handle);
-        handle.set_state(WorkerState::Busy);
-        pool.monitor().wake_if_dormant();
-        // Reacquiring the permit made one task too many seem admitted, for a moment.
-        pool.notify_if_finished();
-        self.stack
-            .on_this_thread(|| Context::inside(pool.id(), || self.enter(work)));
-        self.cache.flush();
-        pool.queues().mark_if_empty(self.queues());
-        handle.set_state(WorkerState::Free);
-        pool.admission().release(handle.stripe())
-    }
-
-    #[inline]
-    pub fn push_fork(&self, fork: Fork, label: Label) {
-        let pool = &*self.pool;
-        if !self.queues().has_room_for_fork() {
-            self.spill_forks();
-        }
-        pool.queues().push_fork(self.queues(), fork, label);
-        pool.idle().notify_fork_waiters(label);
-        if !pool.idle().notify_one() && growth::can_grow_for_forks(pool) {
-            self.grow();
-        }
-    }
-
-    #[cold]
-    fn spill_forks(&self) {
-        (self.pool.queues()).spill_forks(self.queues(), &Pinned::new());
-        // A waiter may have looked while its fork was in neither place.
-        self.pool.idle().notify_fork_waiters(Label::MAX);
-    }
-
-    #[cold]
-    fn grow(&self) {
-        if let Some(less) = self.growth_pause.get().checked_sub(1) {
-            self.growth_pause.set(less);
-        } else if growth::grow(&self.pool, Size::Wanted) == Some(false) {
-            self.growth_pause.set(GROWTH_PAUSE);
-        }
-    }
-
-    /// Whether a `join` should make a fork. It must while a worker is idle or can be started.
-    #[inline(always)]
-    pub fn should_offer(&self) -> bool {
-        let (pool, idle) = (&*self.pool, self.pool.idle());
-        let wanted = idle.has_any() | idle.has_starting() | growth::can_grow_for_forks(pool);
-        self.offers.should_offer(self.queues().forks(), wanted)
-    }
-
-    // What callers on this thread see.
-
-    #[inline]
-    pub fn pool(&self) -> &Arc<Scheduler> {
-        &self.pool
-    }
-
-    /// Enters `blocking` or leaves it, and tells whether that is a change.
-    pub fn set_blocked(&self, is_blocked: bool) -> bool {
-        let is_change = self.is_blocked.replace(is_blocked) != is_blocked;
-        if is_change {
-            reconfigure::count_blocked(&self.pool, is_blocked);
-        }
-        is_change
-    }
-
-    /// Calls `wait`, which tells whether another worker came, unless none did the last time and
-    /// none has finished a task since.
-    pub fn unless_others_are_stuck(&self, wait: impl FnOnce() -> bool) {
-        let finished = Some(self.pool.registry().lock().finished() - self.parts.handle.finished());
-        if self.others_stuck_at.get() != finished && !wait() {
-            self.others_stuck_at.set(finished);
-        }
-    }
-
-    /// Counts items of a map or a loop that this thread has run.
-    pub fn count_items(pool: &Scheduler, items: usize) {
-        Self::with_current_of(pool, |worker| match worker {
-            Some(worker) => worker.parts.metrics.count_items(items as u64),
-            None => pool.metrics().add(Count::Items, items as u64),
-        });
-    }
-
-    #[inline]
-    pub fn stack(&self) -> &Stack {
-        &self.stack
-    }
-
-    #[inline]
-    pub fn cache(&self) -> &ForkCache {
-        &self.cache
-    }
-
-    #[inline]
-    pub fn queues(&self) -> &LocalQueues {
-        &self.parts.queues
-    }
-
-    fn enter(&self, run: impl FnOnce()) {
-        Scoped::set(&CURRENT, Some(self), || Self::at_home(run));
-    }
-
-    #[inline(always)]
-    pub fn with_current<R>(read: impl FnOnce(Option<&Self>) -> R) -> R {
-        Scoped::with(&CURRENT, read)
-    }
-
-    #[inline(always)]
-    pub fn with_current_of<R>(pool: &Scheduler, read: impl FnOnce(Option<&Self>) -> R) -> R {
-        Self::with_current(|worker| read(worker.filter(|it| std::ptr::eq(&*it.pool, pool))))
-    }
-
-    /// The current worker, if the free functions use its pool.
-    #[inline(always)]
-    pub fn with_current_at_home<R>(read: impl FnOnce(Option<&Self>) -> R) -> R {
-        let at_home = Scoped::with(&OTHER_POOL, |other| other.is_none());
-        Self::with_current(|worker| read(worker.filter(|_| at_home)))
-    }
-
-    /// The pool that the free functions use.
-    pub fn with_current_pool<R>(read: impl FnOnce(Option<&Arc<Scheduler>>) -> R) -> R {
-        Scoped::with(&OTHER_POOL, |other| {
-            Self::with_current(|worker| read(other.or(worker.map(Self::pool))))
-        })
-    }
-
-    /// Has the free functions use `pool` while `run` runs.
-    pub fn using<R>(pool: &Arc<Scheduler>, run: impl FnOnce() -> R) -> R {
-        let is_other = Self::with_current_of(pool, |worker| worker.is_none());
-        Scoped::set(&OTHER_POOL, is_other.then_some(pool), run)
-    }
-
-    /// Has the free functions use the worker's own pool while `run` runs.
-    #[inline]
-    pub fn at_home<R>(run: impl FnOnce() -> R) -> R {
-        Scoped::set(&OTHER_POOL, None, run)
-    }
 }
 
-impl Publisher for Worker {
+impl Publisher for Loop<'_> {
     fn wake(&self, waiter: Waiter) {
         match waiter {
             Waiter::Thread(thread) => thread.unpark(),

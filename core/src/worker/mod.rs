@@ -1,12 +1,16 @@
-//! What a thread does as a worker.
+//! What a thread does as a worker, and what other threads do with the workers.
 
 pub mod borrow;
-mod driver;
+mod current;
+pub mod enlist;
+pub mod handles;
 pub mod join;
-pub mod lend;
+pub mod life;
 mod main;
+mod map_forks;
+pub mod nested;
 pub mod run;
 pub mod wait;
 
-pub use driver::Driver;
-pub use main::Worker;
+pub use current::{Worker};
+pub use map_forks::{MapForks};

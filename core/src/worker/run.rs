@@ -5,8 +5,8 @@
 
 use std::cell::Cell;
 
-use crate::registry::{Count, UserCode};
-use crate::scheduler::{Scheduler, WorkerParts};
+use crate::registry::{Core, Count, UserCode};
+use crate::scheduler::{Scheduler};
 use crate::sync::{Time, fence};
 use crate::task::{Claimed, Ended, Frame, Publisher, TaskError};
 
@@ -14,13 +14,13 @@ use crate::task::{Claimed, Ended, Frame, Publisher, TaskError};
 #[inline(always)]
 pub fn plain(
     pool: &Scheduler,
-    worker: &WorkerParts,
+    core: &Core,
     task: Claimed<'_>,
     publisher: &impl Publisher,
     release_permit: impl FnOnce(),
 ) {
     let ended = with_hooks(pool, task, None, || ());
-    finish(worker, (ended, true), publisher, release_permit);
+    finish(core, (ended, true), publisher, release_permit);
 }
 
 /// For any task. `last_end` is when the worker's last task returned, if it has done nothing since
@@ -28,7 +28,7 @@ pub fn plain(
 #[inline(always)]
 pub fn observed(
     pool: &Scheduler,
-    worker: &WorkerParts,
+    core: &Core,
     (task, last_end): (Claimed<'_>, &Cell<Option<Time>>),
     publisher: &impl Publisher,
     release_permit: impl FnOnce(),
@@ -39,14 +39,14 @@ pub fn observed(
         fence();
         pool.notify_if_finished();
     }
-    let ended = observe(pool, worker, task, last_end);
-    pool.side().count_end(record);
-    finish(worker, ended, publisher, release_permit);
+    let ended = observe(pool, core, task, last_end);
+    pool.admission().timers().close_run(record);
+    finish(core, ended, publisher, release_permit);
 }
 
 #[inline(always)]
 fn finish(
-    worker: &WorkerParts,
+    core: &Core,
     (ended, ran): (Ended<'_>, bool),
     publisher: &impl Publisher,
     release_permit: impl FnOnce(),
@@ -57,11 +57,11 @@ fn finish(
         || {
             release_permit();
             if ran {
-                worker.metrics.count_completed();
+                core.metrics().count_completed();
             }
         },
     );
-    worker.handle.finish_task();
+    core.handle().finish_task();
 }
 
 #[inline(always)]
@@ -82,11 +82,11 @@ fn with_hooks<'a>(
 #[inline(always)]
 fn observe<'a>(
     pool: &Scheduler,
-    worker: &WorkerParts,
+    core: &Core,
     task: Claimed<'a>,
     last_end: &Cell<Option<Time>>,
 ) -> (Ended<'a>, bool) {
-    let (limits, metrics) = (pool.limits(), &*worker.metrics);
+    let (limits, metrics) = (pool.limits(), core.metrics());
     let timing = limits.is_timing();
     let start = (last_end.take()).or_else(|| limits.is_observing().then(Time::now));
     let times = start.zip(task.queued_at());
@@ -108,7 +108,7 @@ fn observe<'a>(
     };
     let name = task.record().map_or(&None, |record| &record.options().name);
     let run = || with_hooks(pool, task, name.as_deref(), record);
-    let ended = worker.handle.activity().during(start, name, run);
+    let ended = core.handle().activity().during(start, name, run);
     if !ended.is_bare_success() {
         last_end.set(None);
     }

@@ -1,28 +1,25 @@
-//! Bringing workers to a map.
+//! A map's forks, as its consumer sees them.
 //!
-//! A map's *driver* is a fork that does one chunk of its job, and posts itself again first if work
-//! is left. Unlike other forks it may grow the pool to its maximum, and may be taken back.
-//!
-//! The driver of a loop, and that of a `SpawnBuffer`, also post themselves again, but they are
-//! plain forks of a scope. Nothing here, nor `Fork::driver_frame` or `is_driver`, is about them.
+//! They have a frame of their own, since a map may outlive the code that made it. Unlike other
+//! forks they may grow the pool to its maximum, and may be taken back.
 
 use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};
 
-use super::main::Worker;
-use super::wait;
-use crate::forks::Fork;
+use crate::forks::{Fork};
 use crate::scheduler::{Available, Scheduler, growth};
-use crate::sync::Spin;
+use crate::sync::{Spin};
 use crate::task::{FrameId, OwnedFrame};
+use super::{wait};
+use super::current::{Worker};
 
-pub struct Driver {
+pub struct MapForks {
     pool: Arc<Scheduler>,
     /// Also held by each of the job's forks, and by a worker that has run one until it is free.
     frame: Arc<OwnedFrame>,
 }
 
-impl Driver {
+impl MapForks {
     /// For a job that is part of the current task, and of `scope`.
     pub fn new(pool: &Arc<Scheduler>, scope: Option<FrameId>) -> Self {
         let (pool, frame) = (pool.clone(), OwnedFrame::new(scope));
@@ -42,7 +39,7 @@ impl Driver {
         let is_unused = || Arc::strong_count(&self.frame) == 1;
         let is_own = |fork: &Fork| fork.frame().id() == self.frame.get().id();
         if !is_unused() {
-            (self.pool.queues().forks().take(is_own).into_iter()).for_each(Fork::discard);
+            (self.pool.forks().list_for(self.frame.get(), self.pool.id()).0.take(is_own).into_iter()).for_each(Fork::discard);
         }
         is_unused()
     }

@@ -1,18 +1,18 @@
-//! Lending free workers to a caller that must know how many it has before it begins.
+//! Enlisting free workers for a caller that must know how many it has before it begins.
 //!
-//! Each is asked for by a fork that no waiting worker counts as its own, since lending one would
+//! Each is asked for by a fork that no waiting worker counts as its own, since enlisting one would
 //! hold up the work beneath it. Requests that no free worker is left for are taken back.
 
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
 
-use super::wait;
 use crate::forks::{Fork, Latch};
 use crate::scheduler::{Available, Scheduler, growth};
-use crate::settings::Size;
+use crate::settings::{Size};
 use crate::sync::{AtomicUsize, Deadline, Ordering, thread, unwind};
-use crate::task::Frame;
+use crate::task::{Frame};
+use super::{wait};
 
 /// Has up to `most` free or new workers, for which `is_fit` holds, call `serve`. Then calls `lead`
 /// with their number, and waits until they are free again. Neither may unwind.
@@ -23,13 +23,14 @@ pub fn workers<R>(
     serve: impl Fn() + Sync,
     lead: impl FnOnce(usize) -> R,
 ) -> R {
-    let (answers, lent) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let most = if Frame::current_returned_by() == Some(pool.id()) { 0 } else { most };
+    let (answers, enlisted) = (AtomicUsize::new(0), AtomicUsize::new(0));
     // Acquire: pairs with `answer`.
     let answered = || answers.load(Ordering::Acquire);
-    let lend = |latch: &Latch| {
+    let enlist = |latch: &Latch| {
         let answer = || {
             let serves = is_fit();
-            lent.fetch_add(usize::from(serves), Ordering::Relaxed);
+            enlisted.fetch_add(usize::from(serves), Ordering::Relaxed);
             answers.fetch_add(1, Ordering::Release);
             latch.unpark_owner();
             if serves {
@@ -46,20 +47,20 @@ pub fn workers<R>(
             requests += 1;
             let is_answered = || answered() == requests;
             while !growth::wait_while_available(pool, Deadline::NEVER, is_answered) {
-                if let Some(request) = pool.queues().forks().take(is_own) {
+                if let Some(request) = pool.forks().list().take(is_own) {
                     request.discard();
                     break;
                 }
                 // A worker has it, and is about to answer or to put it back.
                 thread::yield_now();
             }
-            if lent.load(Ordering::Relaxed) < requests {
+            if enlisted.load(Ordering::Relaxed) < requests {
                 break;
             }
         }
-        let result = lead(lent.load(Ordering::Relaxed));
+        let result = lead(enlisted.load(Ordering::Relaxed));
         wait::for_latch(pool, latch);
         result
     };
-    Frame::apart(|| Latch::with(0, lend))
+    Frame::apart(|| Latch::with(0, enlist))
 }
