@@ -8,8 +8,11 @@
 //! CHAOS_TASKS=1000000000 cargo test --release --test chaos -- --nocapture
 //! ```
 
+mod forks;
 mod keys;
 mod ledger;
+mod live;
+mod loops;
 mod options;
 mod producer;
 mod random;
@@ -17,6 +20,7 @@ mod round;
 mod series;
 #[path = "../pool/support.rs"]
 mod support;
+mod task_set;
 
 use std::sync::mpsc;
 use std::time::{Instant, SystemTime};

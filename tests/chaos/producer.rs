@@ -1,10 +1,7 @@
-//! One thread's stream of submissions, cancellations, series, forks and maps.
+//! One thread's stream of submissions, cancellations, series, sets, forks, loops and maps.
 
-use std::cell::RefCell;
 use std::ops::Range;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::thread;
 use std::time::Duration;
@@ -12,20 +9,13 @@ use std::time::Duration;
 use millpond::{Pool, RejectReason, Rejected, TaskError, TaskHandle};
 
 use crate::keys::{Keys, Turn};
-use crate::ledger::{self, Planned, Ticket};
+use crate::ledger::{self, Ticket};
 use crate::options::{Options, with_options};
 use crate::random::Random;
 use crate::series::{Cancelled, Series};
+use crate::{forks, live, loops, task_set};
 
 const MOMENT: Duration = Duration::from_micros(50);
-
-/// Some forks call it, and it calls back, so that the pools wait for each other.
-static OTHER: LazyLock<Pool> = LazyLock::new(|| {
-    crate::support::sized(1, 1, 0)
-        .name("other")
-        .build()
-        .unwrap()
-});
 
 pub struct Producer<'a> {
     pub pool: &'a Pool,
@@ -127,13 +117,29 @@ impl Producer<'_> {
     }
 
     fn make_mischief(&mut self, receipts: &mut Receipts) {
-        if self.random.one_in(40) {
-            return fork_or_map(self.pool, &mut self.random);
+        if self.random.one_in(20) {
+            return run_in_parallel(self.pool, &mut self.random);
+        }
+        if self.random.one_in(100) {
+            return self.fill_a_set(receipts);
         }
         match self.options() {
             Some(options) if self.random.one_in(40) => self.start_series(options, receipts),
             options => self.submit_odd_task(options, receipts),
         }
+    }
+
+    fn fill_a_set(&mut self, receipts: &mut Receipts) {
+        let most = self.tickets.len().min(task_set::MOST_MEMBERS);
+        let tickets = Vec::from_iter((0..=self.random.below(most)).map(|_| self.ticket()));
+        let (pool, mut random) = (self.pool, self.random.split());
+        let fill = move || task_set::run(pool, tickets, &mut random);
+        // On a worker, the set runs its own members instead of waiting.
+        let refused = match self.random.one_in(3) {
+            true => pool.install(fill),
+            false => fill(),
+        };
+        receipts.never_to_run.extend(refused);
     }
 
     fn start_series(&mut self, options: Options, receipts: &mut Receipts) {
@@ -205,7 +211,7 @@ impl Producer<'_> {
                     (3..6, _) => ledger::planned_panic(),
                     (6..10, _) => thread::yield_now(),
                     (10, _) => thread::sleep(4 * MOMENT),
-                    (11, _) => fork_or_map(&pool, &mut random),
+                    (11, _) => run_in_parallel(&pool, &mut random),
                     (12..16, _) if may_block => block(&pool, &mut random),
                     (16..18, Some(options)) => options.outstay_the_deadline(&pool),
                     _ => {}
@@ -225,7 +231,7 @@ impl Producer<'_> {
 }
 
 /// Drops the future if it is not ready.
-fn poll_once<T>(future: impl Future<Output = T>) -> Option<T> {
+pub fn poll_once<T>(future: impl Future<Output = T>) -> Option<T> {
     let mut future = Box::pin(future);
     let mut context = Context::from_waker(Waker::noop());
     match future.as_mut().poll(&mut context) {
@@ -247,7 +253,7 @@ fn block(pool: &Pool, random: &mut Random) {
         match random.below(8) {
             0 => ledger::planned_panic(),
             1 => millpond::blocking(thread::yield_now),
-            2 => fork_or_map(pool, random),
+            2 => run_in_parallel(pool, random),
             _ => thread::sleep(MOMENT),
         }
     });
@@ -283,62 +289,10 @@ fn submit_from_task(
     }
 }
 
-/// Visits some items through forks or a map, perhaps with a panic, and checks each visit.
-fn fork_or_map(pool: &Pool, random: &mut Random) {
-    fn split(items: Range<usize>, visit: &(impl Fn(usize) + Sync)) {
-        let middle = items.start.midpoint(items.end);
-        match items.len() {
-            1 => visit(items.start),
-            _ => {
-                _ = millpond::join(
-                    || split(items.start..middle, visit),
-                    || split(middle..items.end, visit),
-                )
-            }
-        }
-    }
-
-    let (count, kind) = (1 + random.below(40), random.below(7));
-    let visits = Vec::from_iter((0..count).map(|_| AtomicU8::new(0)));
-    let panicking = random.below(4 * count);
-    let visit = |item: usize| {
-        visits[item].fetch_add(1, Relaxed);
-        if item == panicking {
-            panic::resume_unwind(Box::new(Planned));
-        }
-    };
-    // A waiting worker that took up another of these would find the cell borrowed.
-    let split_under_a_lock = || {
-        thread_local!(static HELD: RefCell<()> = const { RefCell::new(()) });
-        let held = || HELD.with_borrow_mut(|()| split(0..count, &visit));
-        pool.install(held)
-    };
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| match kind {
-        0 => pool.install(|| split(0..count, &visit)),
-        1 => pool.scope(|s| (0..count).for_each(|item| s.spawn(move |_| visit(item)))),
-        2 => pool.scope(|s| s.map(0..count, visit).for_each(drop)),
-        3 => pool.scope(|s| s.map_unordered(0..count, visit).for_each(drop)),
-        5 => split_under_a_lock(),
-        6 => pool.install(|| {
-            split(0..count, &|item| {
-                OTHER.install(|| pool.install(|| visit(item)))
-            })
-        }),
-        _ => pool.map(0..count, |item| item).for_each(visit),
-    }));
-
-    assert_eq!(
-        outcome.err().map(|payload| payload.is::<Planned>()),
-        (panicking < count).then_some(true)
-    );
-    for (item, visits) in visits.iter().enumerate() {
-        // A panic ends a map early, but never a fork.
-        let required =
-            panicking >= count || !(2..5).contains(&kind) || (kind != 3 && item <= panicking);
-        let visits = visits.load(Relaxed);
-        assert!(
-            visits == 1 || (visits == 0 && !required),
-            "item {item} of kind {kind}: {visits} visits"
-        );
+fn run_in_parallel(pool: &Pool, random: &mut Random) {
+    match random.below(8) {
+        0 => live::run(pool, random),
+        1..4 => loops::run(pool, random),
+        _ => forks::run(pool, random),
     }
 }
