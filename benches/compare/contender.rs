@@ -6,7 +6,7 @@ pub enum Contender {
     Millpond,
     /// Millpond under the usual load, in the rows that vary one thing.
     Baseline,
-    /// Millpond with one `execute` a task, in the row that hands them over together.
+    /// Millpond with one plain `execute` a task, in the rows that submit in another way.
     Execute,
     Rayon,
     ParIter,

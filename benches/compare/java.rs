@@ -13,7 +13,7 @@ use crate::{
     contender::Contender,
     sample::{Load, Runner, Sample},
     usage,
-    workloads::{TaskWork, Workload},
+    workloads::{TaskOption, TaskWork, Workload},
 };
 
 const SOURCE: &str = include_str!("Peers.java");
@@ -108,7 +108,7 @@ fn workload_name(workload: Workload) -> String {
         Workload::Tasks(TaskWork::Burst { cold: true }) => "burst-cold".into(),
         Workload::Tasks(TaskWork::Trickle) => "trickle".into(),
         Workload::TaskSet => "task-set".into(),
-        Workload::PriorityFlood => "priority-flood".into(),
+        Workload::OptionFlood(TaskOption::Priority) => "priority-flood".into(),
         Workload::UrgentWait => "urgent-wait".into(),
         Workload::CancelledTimers => "cancelled-timers".into(),
         Workload::TimerLateness => "timer-lateness".into(),

@@ -10,8 +10,8 @@ use crate::{
     target::{Target, Verdict},
     usage,
     workloads::{
-        TaskWork, Workload, execute_all, fan_out, flat_scope, forks, hash_tree, join_tree, keys,
-        loops, maps, memory, nested_join, priorities, short_maps, task_set, tasks, timers,
+        TaskWork, Workload, execute_all, fan_out, flat_scope, forks, hash_tree, join_tree, loops,
+        maps, memory, nested_join, option_floods, priorities, short_maps, task_set, tasks, timers,
     },
 };
 
@@ -69,9 +69,8 @@ pub fn run_row(row: &'static Row, options: &Options, jdk: Option<&Jdk>) -> Optio
             Workload::ExecuteAll => execute_all::runner(who, load),
             Workload::TaskSet => task_set::runner(who, load),
             Workload::NestedJoin { capacity } => nested_join::runner(capacity, load),
-            Workload::PriorityFlood => priorities::flood(load),
+            Workload::OptionFlood(option) => option_floods::runner(who, option, load),
             Workload::UrgentWait => priorities::urgent_wait(load),
-            Workload::KeyedFlood { keys } => keys::runner(who, keys, load),
             Workload::CancelledTimers => timers::set_and_cancel(who, load),
             Workload::TimerLateness => timers::lateness(load),
             Workload::HashTree => hash_tree::runner(who, tree.clone()?, load)?,

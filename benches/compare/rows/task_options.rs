@@ -1,13 +1,17 @@
-//! The rows of tasks with a priority, a key or a delay.
+//! The rows of tasks with a name, a priority, a key, a deadline or a delay.
 
 use super::{FLOOD, Row, Variation};
-use crate::{contender::Contender::*, target::Target::*, workloads::Workload};
+use crate::{
+    contender::Contender::*,
+    target::Target::*,
+    workloads::{TaskOption, Workload},
+};
 
 const fn keyed_flood(name: &'static str, about: &'static str, keys: u64) -> Row {
     Row {
         name,
         about,
-        workload: Workload::KeyedFlood { keys },
+        workload: Workload::OptionFlood(TaskOption::Key(keys)),
         contenders: &[Millpond, Rayon],
         reach: &[Times(1.0, "rayon")],
         aim: &[Times(2.0, "rayon")],
@@ -17,12 +21,21 @@ const fn keyed_flood(name: &'static str, about: &'static str, keys: u64) -> Row 
 
 pub static ROWS: &[Row] = &[
     Row {
+        name: "option-names",
+        about: "flood of named tasks",
+        workload: Workload::OptionFlood(TaskOption::Name),
+        contenders: &[Millpond, Execute, Rayon],
+        reach: &[Times(3.0, "rayon")],
+        aim: &[Times(1.0, "execute")],
+        ..FLOOD
+    },
+    Row {
         name: "option-priorities",
         about: "flood with three priorities in turn",
-        workload: Workload::PriorityFlood,
-        contenders: &[Millpond, TpeHeap],
-        reach: &[Times(2.0, "tpe")],
-        aim: &[Times(4.0, "tpe")],
+        workload: Workload::OptionFlood(TaskOption::Priority),
+        contenders: &[Millpond, Execute, Rayon, TpeHeap],
+        reach: &[Times(6.0, "tpe"), Times(2.0, "rayon")],
+        aim: &[Times(0.5, "execute")],
         ..FLOOD
     },
     Row {
@@ -39,14 +52,23 @@ pub static ROWS: &[Row] = &[
     keyed_flood("option-keys-1k", "flood over 1,000 keys", 1_000),
     keyed_flood("option-keys-1m", "flood over a million keys", 1_000_000),
     Row {
+        name: "option-deadlines",
+        about: "flood in which each task has a distant deadline",
+        workload: Workload::OptionFlood(TaskOption::Deadline),
+        contenders: &[Millpond, Rayon],
+        reach: &[Times(1.2, "rayon")],
+        aim: &[Times(2.0, "rayon")],
+        ..FLOOD
+    },
+    Row {
         name: "option-timers-cancel",
         about: "set timers, then cancel them all",
         workload: Workload::CancelledTimers,
         operations: 1_000_000,
         variation: Variation::Plain,
         contenders: &[Millpond, Tokio, Scheduled],
-        reach: &[Times(1.5, "scheduled")],
-        aim: &[Times(1.0, "tokio")],
+        reach: &[Times(1.5, "scheduled"), Times(0.8, "tokio")],
+        aim: &[Times(1.2, "tokio")],
     },
     Row {
         name: "option-timers-late",

@@ -7,12 +7,12 @@ pub mod flat_scope;
 pub mod forks;
 pub mod hash_tree;
 pub mod join_tree;
-pub mod keys;
 mod loop_pool;
 pub mod loops;
 pub mod maps;
 pub mod memory;
 pub mod nested_join;
+pub mod option_floods;
 mod pools;
 pub mod priorities;
 pub mod short_maps;
@@ -45,11 +45,8 @@ pub enum Workload {
     NestedJoin {
         capacity: usize,
     },
-    PriorityFlood,
+    OptionFlood(TaskOption),
     UrgentWait,
-    KeyedFlood {
-        keys: u64,
-    },
     CancelledTimers,
     TimerLateness,
     HashTree,
@@ -66,6 +63,17 @@ pub enum TaskWork {
     RoundTrip { percentile: usize },
     Burst { cold: bool },
     Trickle,
+}
+
+/// What each task of a flood carries.
+#[derive(Clone, Copy)]
+pub enum TaskOption {
+    Name,
+    /// The three priorities in turn.
+    Priority,
+    /// This many keys in turn.
+    Key(u64),
+    Deadline,
 }
 
 /// Coarse recursion through `join`.

@@ -1,4 +1,4 @@
-//! Tasks of mixed priority: how many get through, and how long an urgent one waits.
+//! How long an urgent task waits behind others.
 
 use std::{
     hint, thread,
@@ -7,25 +7,13 @@ use std::{
 
 use millpond::{Pool, Priority};
 
-use super::{pools, tasks};
+use super::pools;
 use crate::{
     sample::{Load, Runner, time},
     tally::{Tally, tick},
 };
 
-const PRIORITIES: [Priority; 3] = [Priority::Low, Priority::Normal, Priority::High];
 const LOW_TASK_TIME: Duration = Duration::from_micros(100);
-
-pub fn flood(load: Load) -> Runner {
-    let pool = pools::millpond(load.workers);
-    Box::new(move || {
-        tasks::time_until_all_ran(load.operations, || {
-            for &priority in PRIORITIES.iter().cycle().take(load.operations as usize) {
-                pool.task().priority(priority).execute(tick).unwrap();
-            }
-        })
-    })
-}
 
 /// One thread both refills the queue and probes it: a second would compete with the workers.
 pub fn urgent_wait(load: Load) -> Runner {
