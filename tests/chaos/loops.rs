@@ -15,12 +15,12 @@ pub fn run(pool: &Pool, random: &mut Random) {
     // Beyond the last item in three loops of four.
     let failing = random.below(4 * count + 1);
     // A loop with no slow item may be over before anyone can help.
-    let slow_every = random.pick(&[7, 100, usize::MAX]);
+    let slow_item = random.below(2 * count + 1);
 
     let visits = Vec::from_iter((0..count).map(|_| AtomicU8::new(0)));
     let try_visit = |item: usize| {
         visits[item].fetch_add(1, Relaxed);
-        if (item + 1).is_multiple_of(slow_every) {
+        if item == slow_item {
             thread::yield_now();
         }
         if item < failing { Ok(()) } else { Err(item) }
