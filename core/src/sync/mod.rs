@@ -7,14 +7,17 @@ mod counter;
 mod deadline;
 #[cfg(millpond_models)]
 mod model;
-#[cfg(not(millpond_models))]
+#[cfg(not(any(millpond_models, millpond_traffic)))]
 mod real;
 mod scoped;
-#[cfg(not(millpond_models))]
+#[cfg(not(any(millpond_models, millpond_traffic)))]
 mod snapshot;
 #[cfg(not(millpond_models))]
 mod spin;
 mod time;
+#[cfg(millpond_traffic)]
+#[path = "model/traffic/mod.rs"]
+mod traffic;
 pub mod unwind;
 mod wait_list;
 mod waiter;
@@ -31,7 +34,11 @@ pub use waiter::Waiter;
 #[cfg(millpond_models)]
 pub use model::*;
 #[cfg(not(millpond_models))]
-pub use {real::*, snapshot::Snapshot, spin::Spin};
+pub use spin::Spin;
+#[cfg(millpond_traffic)]
+pub use traffic::*;
+#[cfg(not(any(millpond_models, millpond_traffic)))]
+pub use {real::*, snapshot::Snapshot};
 
 /// Whether this is a build for the model checkers. Some sizes are tiny then, so that a few tasks
 /// reach what takes hundreds otherwise.
