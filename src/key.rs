@@ -20,7 +20,11 @@ pub(crate) fn hash(key: impl Hash) -> u64 {
     // Seeded at random, so that nobody can choose keys that collide.
     static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     let mut hasher = ByValue {
-        state: SEED.build_hasher(),
+        state: match cfg!(millpond_traffic) {
+            // The counts must be the same in every run.
+            true => DefaultHasher::new(),
+            false => SEED.build_hasher(),
+        },
         last: Last::Nothing,
         starts_raw: false,
     };

@@ -39,7 +39,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(missing_docs, unreachable_pub, clippy::missing_errors_doc)]
 #![cfg_attr(
-    not(millpond_models),
+    not(any(millpond_models, millpond_traffic)),
     warn(missing_debug_implementations, unnameable_types)
 )]
 

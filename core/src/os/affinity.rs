@@ -93,7 +93,7 @@ fn of_each_thread() -> impl Iterator<Item = Mask> {
         .take(MOST_THREADS_ASKED)
 }
 
-#[cfg(all(target_os = "linux", not(millpond_models)))]
+#[cfg(all(target_os = "linux", not(any(millpond_models, millpond_traffic))))]
 fn get(thread: i32) -> Option<Mask> {
     let mut mask: Mask = [0; 128];
     // SAFETY: the kernel writes at most the given number of bytes, which is the mask's size.
@@ -103,16 +103,16 @@ fn get(thread: i32) -> Option<Mask> {
 }
 
 /// A failure means that none of the CPUs is allowed any more, and leaves the thread where it is.
-#[cfg(all(target_os = "linux", not(millpond_models)))]
+#[cfg(all(target_os = "linux", not(any(millpond_models, millpond_traffic))))]
 fn set(mask: &Mask) {
     // SAFETY: the kernel reads at most the given number of bytes, which is the mask's size.
     unsafe { libc::sched_setaffinity(0, size_of::<Mask>(), std::ptr::from_ref(mask).cast()) };
 }
 
-#[cfg(not(all(target_os = "linux", not(millpond_models))))]
+#[cfg(not(all(target_os = "linux", not(any(millpond_models, millpond_traffic)))))]
 fn get(_: i32) -> Option<Mask> {
     None
 }
 
-#[cfg(not(all(target_os = "linux", not(millpond_models))))]
+#[cfg(not(all(target_os = "linux", not(any(millpond_models, millpond_traffic)))))]
 fn set(_: &Mask) {}

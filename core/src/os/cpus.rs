@@ -4,6 +4,10 @@ use super::{affinity, cgroup};
 
 /// The CPUs this thread may use now, given its affinity and its container's quota.
 pub fn usable_cpus() -> usize {
+    #[cfg(millpond_traffic)]
+    if let Some(cpus) = crate::sync::machine::cpus() {
+        return cpus;
+    }
     if crate::sync::MODELLED {
         return 2;
     }

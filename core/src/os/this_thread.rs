@@ -13,6 +13,10 @@ pub fn stack_position() -> usize {
 
 /// The addresses of this thread's stack, if the system tells them.
 pub fn stack() -> Option<Range<usize>> {
+    #[cfg(millpond_traffic)]
+    if let Some(stack) = crate::sync::machine::stack() {
+        return Some(stack);
+    }
     // Linux reads a file to answer for the main thread.
     std::thread_local!(static STACK: Option<Range<usize>> = system_stack());
     (!crate::sync::MODELLED).then(|| STACK.with(Clone::clone))?

@@ -45,6 +45,9 @@ impl Spin {
 
     /// Lets time pass without touching memory.
     pub fn delay(pauses: u32) {
+        #[cfg(millpond_traffic)]
+        super::machine::pause(pauses);
+        #[cfg(not(millpond_traffic))]
         (0..pauses).for_each(|_| std::hint::spin_loop());
     }
 
