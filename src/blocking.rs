@@ -1,7 +1,6 @@
 //! Telling the pool that a worker is about to wait.
 
-use millpond_core::worker::{Worker};
-
+use millpond_core::worker::Worker;
 
 /// Calls `f`, which may block, and lets the pool use another worker meanwhile.
 ///

@@ -6,9 +6,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use millpond_core::registry::{Hooks, TaskInfo, WorkerDump, WorkerThread};
-use millpond_core::sync::thread::{JoinHandle};
-
-
+use millpond_core::sync::thread::JoinHandle;
 
 use crate::config::{Config, ConfigError, Growth, Key, Presets, Rejection, default_sizes};
 use crate::pool::{Pool, RejectionHandler};

@@ -4,8 +4,6 @@ use std::fmt;
 
 use millpond_core::registry::{RunState, WorkerDump};
 
-
-
 use crate::pool::Pool;
 
 /// How many workers `Display` lists, so that it fits on a screen.

@@ -3,8 +3,7 @@
 use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use millpond_core::scheduler::{Scheduler};
-
+use millpond_core::scheduler::Scheduler;
 
 use crate::config::Presets;
 use crate::ending::RejectionHandler;

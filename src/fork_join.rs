@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use millpond_core::worker::{Worker, join};
 
-
-
 use crate::global::with_current_pool;
 use crate::pool::Pool;
 use crate::scope::Scope;

@@ -4,10 +4,9 @@ use std::error::Error;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use millpond_core::registry::{Hooks};
-use millpond_core::scheduler::{Scheduler};
-use millpond_core::worker::{Worker};
-
+use millpond_core::registry::Hooks;
+use millpond_core::scheduler::Scheduler;
+use millpond_core::worker::Worker;
 
 use crate::config;
 use crate::extension::Extension;

@@ -10,7 +10,6 @@ use millpond_core::sync::{Deadline, Spin, Waiter};
 use millpond_core::task::{Frame, HandleRef, PoolId, TaskError};
 use millpond_core::worker::{Worker, handles, wait};
 
-
 /// The result of a submitted task, to [`join`](Self::join) or to `.await` on any executor.
 ///
 /// Every handle resolves, however its task ends. Dropping it lets the task run unobserved, unless
@@ -78,7 +77,9 @@ impl<T> TaskHandle<T> {
 
     /// Whether the task is not yet due.
     pub(crate) fn is_early(&self) -> bool {
-        self.cell.record().is_some_and(|it| it.standing().is_early())
+        self.cell
+            .record()
+            .is_some_and(|it| it.standing().is_early())
     }
 
     /// Has `waiter` woken when the task ends. Returns `false` if it has.

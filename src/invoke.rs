@@ -7,14 +7,12 @@ use std::time::{Duration, Instant};
 
 use millpond_core::admission::{Miss, RejectReason};
 use millpond_core::registry::{RunState, UserCode};
-use millpond_core::scheduler::{growth};
+use millpond_core::scheduler::growth;
 use millpond_core::submit::{Refusal, Request, Waiting, admit};
+use millpond_core::sync::thread::Thread;
 use millpond_core::sync::{AtomicBool, AtomicUsize, Deadline, Ordering, Waiter, thread, unwind};
-use millpond_core::sync::thread::{Thread};
 use millpond_core::task::{Cancellation, Frame, TaskError};
 use millpond_core::worker::{Worker, join, wait};
-
-
 
 use crate::handle::TaskHandle;
 use crate::pool::Pool;

@@ -8,14 +8,13 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
-use millpond_core::admission::{RejectReason};
+use millpond_core::admission::RejectReason;
 use millpond_core::registry::{Count, RunState};
-use millpond_core::scheduler::{Scheduler};
+use millpond_core::scheduler::Scheduler;
 use millpond_core::submit::{admit, policy};
 use millpond_core::sync::{Mutex, Time, nanos, unwind};
 use millpond_core::task::{Blank, Options, Place};
-use millpond_core::trace::{Origin};
-
+use millpond_core::trace::Origin;
 
 use crate::handle::TaskHandle;
 use crate::task::Rejected;
@@ -84,7 +83,10 @@ impl Repeat {
         match self {
             Self::Every(period) => {
                 let steps = now.nanos_since(last_due) / nanos(period) + 1;
-                (last_due.plus(Duration::from_nanos(steps.saturating_mul(nanos(period)))), steps - 1)
+                (
+                    last_due.plus(Duration::from_nanos(steps.saturating_mul(nanos(period)))),
+                    steps - 1,
+                )
             }
             Self::After(pause) => (now.plus(pause), 0),
         }

@@ -7,11 +7,9 @@ use std::time::Duration;
 
 use millpond_core::registry::{Hooks, RunState};
 use millpond_core::scheduler::{Scheduler, Threads, growth, shutdown};
-use millpond_core::sync::{Deadline};
+use millpond_core::sync::Deadline;
 use millpond_core::task::Frame;
 use millpond_core::worker::{Worker, life};
-
-
 
 use crate::config::{Config, ConfigError, Presets};
 use crate::ending::{self, Handle, Unfinished};

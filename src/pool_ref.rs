@@ -3,10 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use millpond_core::registry::{RunState};
+use millpond_core::registry::RunState;
 use millpond_core::scheduler::{Scheduler, reconfigure};
-
-
 
 use crate::config::{Affinity, Config, ConfigError, Presets};
 use crate::extension::Extension;

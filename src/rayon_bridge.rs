@@ -9,15 +9,13 @@ use std::sync::Arc;
 
 use rayon_core::{ThreadBuilder, ThreadPoolBuilder};
 
-use millpond_core::forks::{Fork};
-use millpond_core::scheduler::{Scheduler};
+use millpond_core::forks::Fork;
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{Deadline, Mutex, WaitList};
-use millpond_core::sync::unwind::{Payload};
 use millpond_core::task::{Context, Publisher};
-use millpond_core::trace::{in_current_span};
+use millpond_core::trace::in_current_span;
 use millpond_core::worker::{Worker, enlist};
-
-
 
 use crate::pool::Pool;
 

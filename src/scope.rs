@@ -9,14 +9,12 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use millpond_core::forks::{Fork, ForkCache, Latch};
-use millpond_core::scheduler::{Scheduler};
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{CachePadded, Mutex, unwind};
-use millpond_core::sync::unwind::{Payload};
 use millpond_core::task::{Frame, InlineFn};
-use millpond_core::trace::{in_current_span};
+use millpond_core::trace::in_current_span;
 use millpond_core::worker::{Worker, join, wait};
-
-
 
 use crate::spawn_buffer::{self, SpawnBuffer};
 

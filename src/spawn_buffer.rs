@@ -6,12 +6,10 @@
 
 use std::collections::VecDeque;
 
-use millpond_core::registry::{tuning};
+use millpond_core::registry::tuning;
+use millpond_core::sync::Ordering::Relaxed;
 use millpond_core::sync::{AtomicUsize, MODELLED, Mutex};
-use millpond_core::sync::Ordering::{Relaxed};
-use millpond_core::task::{InlineFn};
-
-
+use millpond_core::task::InlineFn;
 
 /// How many forks a thread makes before it uses the buffer, and how many a driver takes from it.
 /// A batch fits on a deque, with room for the forks that those make.

@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use millpond_core::registry::{BUCKETS, Count, Durations, WorkerState};
-use millpond_core::scheduler::{Scheduler};
-use millpond_core::sync::{Time};
-
-
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::Time;
 
 /// A pool's sizes and counters, from [`Pool::stats`](crate::Pool::stats).
 ///
@@ -179,7 +177,8 @@ impl Stats {
                 oldest_running: oldest_start.flatten().map(|start| Time::now().since(start)),
             }),
             // Read last, so that it includes every task that has ended.
-            accepted: metrics.most_admitted(gate.accepted_at_least()) + metrics.get(Count::Bypassed),
+            accepted: metrics.most_admitted(gate.accepted_at_least())
+                + metrics.get(Count::Bypassed),
         }
     }
 }

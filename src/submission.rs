@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use millpond_core::admission::{RejectReason};
-use millpond_core::queue::{Terms};
-use millpond_core::registry::{Count};
-use millpond_core::scheduler::{Scheduler};
+use millpond_core::admission::RejectReason;
+use millpond_core::queue::Terms;
+use millpond_core::registry::Count;
+use millpond_core::scheduler::Scheduler;
 use millpond_core::submit::{Refusal, Request, Submission, admit, policy, room};
 use millpond_core::sync::{Deadline, Time};
 use millpond_core::task::{Blank, Entry, HandleRef, Options, QueueRef};
@@ -51,7 +51,10 @@ where
 /// `keep` makes what the submitter is given. Whatever could allocate or run user code is done here,
 /// because the task may be built under its key's lock.
 #[inline]
-pub(crate) fn with_options<F, T, R>(options: Options, keep: fn(HandleRef<T>, &Scheduler) -> R) -> impl Wrap<F, R>
+pub(crate) fn with_options<F, T, R>(
+    options: Options,
+    keep: fn(HandleRef<T>, &Scheduler) -> R,
+) -> impl Wrap<F, R>
 where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
@@ -131,7 +134,10 @@ impl<'a, F, W: Wrap<F, R>, R> Pending<'a, F, W, R> {
     fn finish_uncounted(self, decision: Result<(), RejectReason>) -> Result<R, Rejected<F>> {
         match decision {
             Ok(()) => Ok(self.output.expect("an accepted task is built")),
-            Err(reason) => Err(Rejected::new(reason, self.unbuilt.expect("a refused task is not built").0)),
+            Err(reason) => Err(Rejected::new(
+                reason,
+                self.unbuilt.expect("a refused task is not built").0,
+            )),
         }
     }
 
@@ -147,7 +153,8 @@ impl<'a, F, W: Wrap<F, R>, R> Pending<'a, F, W, R> {
     }
 
     pub(crate) fn within(mut self, wait: Duration) -> Result<R, Rejected<F>> {
-        let decision = room::submit_by(self.scheduler(), &mut self, Deadline::after(wait), || false);
+        let decision =
+            room::submit_by(self.scheduler(), &mut self, Deadline::after(wait), || false);
         self.finish(decision)
     }
 
@@ -157,7 +164,11 @@ impl<'a, F, W: Wrap<F, R>, R> Pending<'a, F, W, R> {
     }
 
     /// As under the `Block` policy, until `deadline` or `is_over`. Giving up is no rejection.
-    pub(crate) fn blocking(mut self, deadline: Deadline, is_over: impl Fn() -> bool) -> Result<R, Rejected<F>> {
+    pub(crate) fn blocking(
+        mut self,
+        deadline: Deadline,
+        is_over: impl Fn() -> bool,
+    ) -> Result<R, Rejected<F>> {
         let pool = self.scheduler();
         let decision = match admit::admit(pool, &mut self, Terms::Bounded(None)) {
             Err(Refusal::Full(..)) => policy::block(pool, &mut self, deadline, is_over),

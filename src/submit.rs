@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use millpond_core::scheduler::{Scheduler};
+use millpond_core::scheduler::Scheduler;
 use millpond_core::submit::{Request, admit};
-use millpond_core::sync::{Time};
-use millpond_core::task::{Entry};
-use millpond_core::trace::{in_current_span};
+use millpond_core::sync::Time;
+use millpond_core::task::Entry;
+use millpond_core::trace::in_current_span;
 
 use crate::handle::TaskHandle;
 use crate::pool::Pool;

@@ -4,10 +4,9 @@ use std::error::Error;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use millpond_core::admission::{RejectReason};
+use millpond_core::admission::RejectReason;
 use millpond_core::task::{Entry, PoolId, TaskError};
 use millpond_core::worker::handles;
-
 
 /// A task that has not started, from [`Pool::shutdown_now`](crate::Pool::shutdown_now) or
 /// [`Overflow::take`].

@@ -5,11 +5,10 @@ use std::fmt;
 use std::hash::Hash;
 use std::time::{Duration, Instant};
 
-use millpond_core::scheduler::{Scheduler};
-use millpond_core::submit::{Request};
+use millpond_core::scheduler::Scheduler;
+use millpond_core::submit::Request;
 use millpond_core::sync::Time;
 use millpond_core::task::{HandleRef, Options, Priority};
-
 
 use crate::handle::TaskHandle;
 use crate::periodic::{self, Periodic, Repeat};
@@ -109,7 +108,11 @@ impl<'a> TaskBuilder<'a> {
     }
 
     #[inline]
-    fn pending<F, T, R>(self, f: F, keep: fn(HandleRef<T>, &Scheduler) -> R) -> Pending<'a, F, impl Wrap<F, R>, R>
+    fn pending<F, T, R>(
+        self,
+        f: F,
+        keep: fn(HandleRef<T>, &Scheduler) -> R,
+    ) -> Pending<'a, F, impl Wrap<F, R>, R>
     where
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,

@@ -7,10 +7,8 @@ use std::task::Poll;
 use std::{fmt, mem};
 
 use millpond_core::sync::{AtomicBool, CachePadded, Mutex, Ordering, Spin, Waiter, thread};
-use millpond_core::task::{TaskError};
+use millpond_core::task::TaskError;
 use millpond_core::worker::{Worker, wait};
-
-
 
 use crate::handle::TaskHandle;
 use crate::pool::Pool;
@@ -195,7 +193,11 @@ impl<T> TaskSet<T> {
 
     /// Leaves each unstarted member listed once, although its number may have been used before.
     fn forget_started(&mut self) {
-        let is_unstarted = |member: &usize| self.handles[*member].as_ref().is_some_and(TaskHandle::is_unclaimed);
+        let is_unstarted = |member: &usize| {
+            self.handles[*member]
+                .as_ref()
+                .is_some_and(TaskHandle::is_unclaimed)
+        };
         let mut seen = HashSet::new();
         let listed = self.unstarted.drain(..).filter(is_unstarted);
         self.unstarted = listed.filter(|member| seen.insert(*member)).collect();
@@ -208,7 +210,10 @@ impl<T> TaskSet<T> {
         }
         let listed = std::iter::from_fn(|| self.unstarted.pop_front());
         let mut handles = listed.filter_map(|member| self.handles[member].as_ref());
-        (handles.find(|it| it.is_unclaimed()).map(TaskHandle::run_if_on_worker)).is_some()
+        (handles
+            .find(|it| it.is_unclaimed())
+            .map(TaskHandle::run_if_on_worker))
+        .is_some()
     }
 }
 

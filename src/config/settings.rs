@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 pub(crate) use millpond_core::os::usable_cpus;
-use millpond_core::settings::{Settings};
-
+use millpond_core::settings::Settings;
 
 pub use millpond_core::settings::{Growth, Rejection, UNBOUNDED};
 pub(crate) use millpond_core::settings::{MAX_COUNT, MIN_STACK_SIZE};

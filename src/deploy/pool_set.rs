@@ -5,9 +5,8 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{iter, mem};
 
-use millpond_core::scheduler::{shutdown};
-use millpond_core::sync::{Deadline};
-
+use millpond_core::scheduler::shutdown;
+use millpond_core::sync::Deadline;
 
 use crate::pool::Pool;
 use crate::pool_ref::PoolRef;

@@ -5,9 +5,8 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use millpond_core::scheduler::{shutdown};
-use millpond_core::sync::{Deadline};
-
+use millpond_core::scheduler::shutdown;
+use millpond_core::sync::Deadline;
 
 use super::pool_set::SharedPoolSet;
 use super::reload::Followers;

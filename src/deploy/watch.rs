@@ -10,8 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::{fmt, fs};
 
-use millpond_core::sync::{unwind};
-
+use millpond_core::sync::unwind;
 
 use super::pools::Pools;
 use super::reload::Followers;

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use millpond_core::scheduler::{Scheduler, shutdown};
 use millpond_core::sync::{Deadline, MODELLED, Time};
-use millpond_core::task::{Context};
-
+use millpond_core::task::Context;
 
 use super::hook;
 use crate::extension::Extension;

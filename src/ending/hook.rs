@@ -10,9 +10,8 @@ use std::path::PathBuf;
 use std::process;
 use std::sync::OnceLock;
 
-use millpond_core::{os};
-use millpond_core::sync::{unwind};
-
+use millpond_core::os;
+use millpond_core::sync::unwind;
 
 /// The status with which Rust's runtime exits after a panic of `main`.
 const PANICKED: c_int = 101;

@@ -4,12 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use millpond_core::{os};
-use millpond_core::registry::{RunState};
+use millpond_core::os;
+use millpond_core::registry::RunState;
 use millpond_core::scheduler::{Scheduler, shutdown};
 use millpond_core::sync::{Deadline, thread};
-use millpond_core::task::{Context};
-
+use millpond_core::task::Context;
 
 use super::exit;
 use crate::extension::Extension;

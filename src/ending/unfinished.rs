@@ -5,10 +5,9 @@ use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use millpond_core::scheduler::{shutdown};
-use millpond_core::sync::{Deadline};
-use millpond_core::task::{Context};
-
+use millpond_core::scheduler::shutdown;
+use millpond_core::sync::Deadline;
+use millpond_core::task::Context;
 
 use crate::pool::Pool;
 use crate::task::Task;

@@ -6,10 +6,9 @@ use std::convert::Infallible;
 use std::mem;
 use std::sync::Arc;
 
-use millpond_core::scheduler::{Scheduler};
-use millpond_core::sync::{unwind};
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::unwind;
 use millpond_core::worker::{Worker, join};
-
 
 use super::job;
 use crate::split::Split;

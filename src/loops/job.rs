@@ -11,13 +11,12 @@
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
-use millpond_core::registry::{LoopPace};
-use millpond_core::scheduler::{Scheduler};
+use millpond_core::registry::LoopPace;
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::Ordering::Relaxed;
+use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{AtomicUsize, CachePadded, Instant, Mutex, thread, unwind};
-use millpond_core::sync::Ordering::{Relaxed};
-use millpond_core::sync::unwind::{Payload};
 use millpond_core::worker::{Worker, borrow, join, wait};
-
 
 use super::ranges::{Batch, Position, Ranges};
 use crate::scope::Scope;

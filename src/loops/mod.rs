@@ -7,8 +7,7 @@ mod ranges;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use millpond_core::scheduler::{Scheduler};
-
+use millpond_core::scheduler::Scheduler;
 
 use crate::global::with_current_pool;
 use crate::pool::Pool;

@@ -3,9 +3,8 @@
 use std::collections::VecDeque;
 use std::{iter, mem};
 
-use millpond_core::sync::{MODELLED};
-use millpond_core::sync::unwind::{Payload};
-
+use millpond_core::sync::MODELLED;
+use millpond_core::sync::unwind::Payload;
 
 use super::slots::{Reader, Segment, Writer};
 

@@ -8,8 +8,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
-use millpond_core::sync::{Instant};
-
+use millpond_core::sync::Instant;
 
 use super::slots::Segment;
 

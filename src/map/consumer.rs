@@ -7,9 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use millpond_core::registry::{BATCH_WAIT, UserCode};
+use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{Deadline, Instant};
-use millpond_core::sync::unwind::{Payload};
-
 
 use super::buffer::Buffer;
 use super::job::Job;

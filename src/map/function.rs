@@ -2,10 +2,9 @@
 
 use std::mem;
 
+use millpond_core::sync::thread::Thread;
 use millpond_core::sync::{Mutex, thread};
-use millpond_core::sync::thread::{Thread};
-use millpond_core::worker::{MapForks};
-
+use millpond_core::worker::MapForks;
 
 pub(super) trait Function<T>: Send + Sync {
     type Output;

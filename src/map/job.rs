@@ -10,13 +10,14 @@
 use std::mem;
 use std::time::Duration;
 
-use millpond_core::scheduler::{Scheduler};
-use millpond_core::sync::{AtomicBool, AtomicU64, CachePadded, Instant, MODELLED, Mutex, Ordering, fence, fence_after_rmw};
-use millpond_core::sync::unwind::{Payload};
-use millpond_core::task::{Publisher};
-use millpond_core::trace::{Origin};
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::unwind::Payload;
+use millpond_core::sync::{
+    AtomicBool, AtomicU64, CachePadded, Instant, MODELLED, Mutex, Ordering, fence, fence_after_rmw,
+};
+use millpond_core::task::Publisher;
+use millpond_core::trace::Origin;
 use millpond_core::worker::{MapForks, Worker};
-
 
 use super::chunks::{Chunk, Chunks};
 use super::signal::Signal;

@@ -10,9 +10,8 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
+use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{Deadline, Instant, Mutex, WaitList, thread, unwind};
-use millpond_core::sync::unwind::{Payload};
-
 
 use super::consumer::Consumer;
 

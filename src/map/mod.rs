@@ -18,8 +18,7 @@ mod window;
 use std::fmt;
 use std::iter::FusedIterator;
 
-use millpond_core::worker::{MapForks};
-
+use millpond_core::worker::MapForks;
 
 use self::consumer::{Consumer, Order};
 use self::function::{Function, Stateful, Stateless};

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use millpond_core::forks::{Fork};
-use millpond_core::worker::{MapForks};
-
+use millpond_core::forks::Fork;
+use millpond_core::worker::MapForks;
 
 use super::function::Function;
 use super::job::Job;

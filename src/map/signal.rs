@@ -3,10 +3,9 @@
 //! The consumer names the item, fences, and looks at it once more. A worker finishes an item,
 //! fences, and notifies.
 
+use millpond_core::sync::Ordering::Relaxed;
+use millpond_core::sync::thread::Thread;
 use millpond_core::sync::{AtomicU64, Mutex, fence, thread};
-use millpond_core::sync::Ordering::{Relaxed};
-use millpond_core::sync::thread::{Thread};
-
 
 /// In place of an item's number: whichever is done next.
 pub(super) const ANY_ITEM: u64 = u64::MAX;

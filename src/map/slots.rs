@@ -12,9 +12,8 @@ use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
 
+use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{AtomicU32, Ordering, UnsafeCell, unwind};
-use millpond_core::sync::unwind::{Payload};
-
 
 const EMPTY: u32 = 0;
 const ITEM: u32 = 1;

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use millpond_core::scheduler::{Scheduler};
-use millpond_core::sync::{MODELLED};
-
+use millpond_core::scheduler::Scheduler;
+use millpond_core::sync::MODELLED;
 
 /// Items or pulls that take this long are slow.
 pub(super) const SLOW: Duration = Duration::from_micros(100);

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use millpond_core::admission::{Admission};
+use millpond_core::admission::Admission;
 use millpond_core::registry::{Idle, Metrics, Parker, Registry, RunState};
 use millpond_core::sync::{AtomicBool, Deadline, Ordering, Pinned, fence, thread};
-use millpond_core::task::{Entry};
-
+use millpond_core::task::Entry;
 
 use super::support::*;
 use crate::Config;

@@ -2,10 +2,9 @@
 
 use std::sync::mpsc;
 
-use millpond_core::forks::{Fork};
-use millpond_core::sync::check::{watching_frees};
-use millpond_core::worker::{wait};
-
+use millpond_core::forks::Fork;
+use millpond_core::sync::check::watching_frees;
+use millpond_core::worker::wait;
 
 use super::support::*;
 use crate::Pool;

@@ -2,9 +2,8 @@
 
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
-use millpond_core::sync::check::{watching_frees};
+use millpond_core::sync::check::watching_frees;
 use millpond_core::task::{Entry, QueueRef};
-
 
 use super::support::*;
 use crate::{Pool, RunState, TaskError, TaskHandle};

@@ -4,8 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use millpond_core::queue::{Injector, steal};
-use millpond_core::sync::check::{watching_frees};
-
+use millpond_core::sync::check::watching_frees;
 
 use super::support::*;
 

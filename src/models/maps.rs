@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use millpond_core::sync::{thread};
-
+use millpond_core::sync::thread;
 
 use crate::map::slots::Reader;
 

@@ -3,12 +3,11 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use millpond_core::sync::{AtomicUsize, instant_after};
-use millpond_core::sync::Ordering::{Relaxed};
-use millpond_core::sync::check::{sample};
+use millpond_core::sync::Ordering::Relaxed;
+use millpond_core::sync::check::sample;
 use millpond_core::sync::thread::{pass_time, yield_now};
+use millpond_core::sync::{AtomicUsize, instant_after};
 use millpond_core::task::{HandleRef, Options, QueueRef};
-
 
 use super::support::*;
 use crate::{Pool, Priority, Rejection, RunState, TaskBuilder, TaskError, TaskHandle, blocking};

@@ -1,7 +1,6 @@
 //! Workers that leave, against each other and against new work.
 
-use millpond_core::sync::{thread};
-
+use millpond_core::sync::thread;
 
 use super::support::*;
 

@@ -2,8 +2,7 @@
 
 use std::task::{Context, Waker};
 
-use millpond_core::sync::{thread};
-
+use millpond_core::sync::thread;
 
 use super::support::*;
 use crate::{Pool, RejectReason, Rejection, TaskHandle};

@@ -7,10 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
+use millpond_core::sync::check::Bounds;
+use millpond_core::sync::thread::Thread;
 use millpond_core::sync::{check, thread};
-use millpond_core::sync::check::{Bounds};
-use millpond_core::sync::thread::{Thread};
-
 
 use crate::{Builder, Pool, WorkerThread};
 

@@ -7,10 +7,9 @@ use std::{io, panic};
 
 use shuttle::rand::{Rng, thread_rng};
 
-use millpond_core::sync::{AtomicBool, Ordering, Time, instant_after, thread};
 use millpond_core::sync::check::{sample, trace};
-use millpond_core::sync::thread::{JoinHandle};
-
+use millpond_core::sync::thread::JoinHandle;
+use millpond_core::sync::{AtomicBool, Ordering, Time, instant_after, thread};
 
 use super::support::*;
 use crate::{

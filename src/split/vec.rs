@@ -15,9 +15,8 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 use std::{fmt, panic, thread};
 
-use millpond_core::sync::{unwind};
-use millpond_core::worker::{join};
-
+use millpond_core::sync::unwind;
+use millpond_core::worker::join;
 
 use super::{Split, check_mid};
 

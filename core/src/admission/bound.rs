@@ -3,12 +3,12 @@
 //! The limits change only while the gate is frozen, so a submitter that gets a permit has read them
 //! all from one configuration. Every release of a permit is followed by waking one submitter.
 
+use super::gate::{Gate, GateState};
+use super::places::{Blocked, SidePlaces, TimerPlaces};
+use super::wakeups::Wakeups;
 use crate::settings::{Limits, Settings, UNBOUNDED};
 use crate::sync::{CachePadded, WaitList, Waiter};
 use crate::task::{PRIORITIES, Place, Priority};
-use super::gate::{Gate, GateState};
-use super::places::{Blocked, SidePlaces, TimerPlaces};
-use super::wakeups::{Wakeups};
 
 /// What a task with options needs a place for.
 #[derive(Clone, Copy)]
@@ -98,7 +98,9 @@ impl Admission {
 
     #[cold]
     fn has_further_room(&self, gate: GateState, capacity: usize, is_excess: bool) -> bool {
-        let places = self.blocked.stretch(capacity, Priority::Normal, is_excess.into());
+        let places = self
+            .blocked
+            .stretch(capacity, Priority::Normal, is_excess.into());
         places > capacity && self.gate.has_room(gate, places)
     }
 
@@ -120,40 +122,65 @@ impl Admission {
     /// a free worker to start on gets a permit, whatever its priority.
     #[inline]
     pub fn take(&self, gate: GateState, need: Need, wakeups: &mut Wakeups) -> Result<Place, Miss> {
-        let capacity = if need.is_past_bound { UNBOUNDED } else { self.limits.capacity() };
+        let capacity = if need.is_past_bound {
+            UNBOUNDED
+        } else {
+            self.limits.capacity()
+        };
         let acquire = || match need.is_new {
             true => self.gate.acquire(gate),
             false => self.gate.acquire_uncounted(gate),
         };
         // Only a due task comes while workers cannot be counted on.
         let may_start = need.may_start && gate.has_workers() && !gate.is_frozen();
-        let places = || self.blocked.stretch(capacity, need.priority, need.is_excess.into());
+        let places = || {
+            self.blocked
+                .stretch(capacity, need.priority, need.is_excess.into())
+        };
         if need.priority == Priority::Normal {
-            let has_room = self.gate.has_room(gate, capacity) || self.has_further_room(gate, capacity, need.is_excess);
+            let has_room = self.gate.has_room(gate, capacity)
+                || self.has_further_room(gate, capacity, need.is_excess);
             // A free worker is of no use to a task that cannot start.
-            let has_place = || self.gate.held() < capacity as u64 || self.gate.held() < places() as u64;
+            let has_place =
+                || self.gate.held() < capacity as u64 || self.gate.held() < places() as u64;
             match (has_room, may_start) {
                 (true, true) => acquire().then_some(Place::Queue).ok_or(Miss::Retry),
-                (true, false) if has_place() => self.gate.hold(acquire).then_some(Place::Held).ok_or(Miss::Retry),
+                (true, false) if has_place() => self
+                    .gate
+                    .hold(acquire)
+                    .then_some(Place::Held)
+                    .ok_or(Miss::Retry),
                 _ => Err(Miss::NoRoom),
             }
         } else if may_start && need.is_first && self.gate.has_room(gate, 0) {
             acquire().then_some(Place::Queue).ok_or(Miss::Retry)
         } else if self.side(need.priority).try_take(places) {
             let undo = || self.side(need.priority).free();
-            (!need.is_new || self.confirm(gate, undo, wakeups)).then_some(Place::Side).ok_or(Miss::Retry)
+            (!need.is_new || self.confirm(gate, undo, wakeups))
+                .then_some(Place::Side)
+                .ok_or(Miss::Retry)
         } else {
             Err(Miss::NoRoom)
         }
     }
 
     /// Takes a place among the timers: for a delayed task, which it counts, or for a series.
-    pub fn take_timer(&self, gate: GateState, is_series: bool, wakeups: &mut Wakeups) -> Result<(), Miss> {
-        if !self.timers.try_take(is_series, self.limits.timer_capacity()) {
+    pub fn take_timer(
+        &self,
+        gate: GateState,
+        is_series: bool,
+        wakeups: &mut Wakeups,
+    ) -> Result<(), Miss> {
+        if !self
+            .timers
+            .try_take(is_series, self.limits.timer_capacity())
+        {
             return Err(Miss::NoRoom);
         }
         let undo = || self.timers.free(Place::Timer);
-        (is_series || self.confirm(gate, undo, wakeups)).then_some(()).ok_or(Miss::Retry)
+        (is_series || self.confirm(gate, undo, wakeups))
+            .then_some(())
+            .ok_or(Miss::Retry)
     }
 
     #[inline]
@@ -196,7 +223,11 @@ impl Admission {
             Place::Side => self.side(priority).free(),
             _ => return self.timers.free(place),
         }
-        let priority = if place == Place::Side { priority } else { Priority::Normal };
+        let priority = if place == Place::Side {
+            priority
+        } else {
+            Priority::Normal
+        };
         wakeups.room[priority as usize] = true;
     }
 
@@ -215,7 +246,9 @@ impl Admission {
 
     /// Whether an accepted task that is due has a place on which no worker counts.
     pub fn has_due_aside(&self) -> bool {
-        self.timers.overdue() > 0 || self.side.iter().any(SidePlaces::is_any_in_use) || self.gate.held() > 0
+        self.timers.overdue() > 0
+            || self.side.iter().any(SidePlaces::is_any_in_use)
+            || self.gate.held() > 0
     }
 
     /// As `has_due_aside`, due or not.

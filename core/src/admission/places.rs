@@ -3,8 +3,8 @@
 //! A task that moves takes its new place before it frees the old, and only ever moves from a timer
 //! to the queue. So a look in that order misses none.
 
-use crate::sync::{AtomicU64, AtomicUsize, CachePadded};
 use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::sync::{AtomicU64, AtomicUsize, CachePadded};
 use crate::task::{Place, Priority, Record};
 
 /// The places of the low priority, or of the high one. Submitters write one total and workers the

@@ -1,6 +1,6 @@
 //! Whom a change lets go on.
 
-use crate::sync::{Waiter};
+use crate::sync::Waiter;
 
 /// The parts fill it in, often under a lock. `Scheduler::wake` then acts on it, under none.
 #[derive(Default)]

@@ -7,10 +7,10 @@ use std::mem::{self, ManuallyDrop};
 use std::ptr;
 use std::sync::Arc;
 
-use crate::sync::{UnsafeCell, unwind};
+use super::latch::Latch;
 use crate::sync::unwind::{AbortOnUnwind, Payload};
+use crate::sync::{UnsafeCell, unwind};
 use crate::task::{Frame, InlineFn, OwnedFrame};
-use super::latch::{Latch};
 
 /// How many shares a worker takes from a latch at a time.
 const SHARE_BATCH: usize = 64;
@@ -53,9 +53,14 @@ impl<F: FnOnce() -> R, R> StackPointer<F, R> {
         // SAFETY: the caller's promise.
         let stacked = unsafe { &*self.0 };
         // SAFETY: the caller's promise gives us both cells, and `f` has not been taken.
-        let result = unwind::catch(|| stacked.f.with_mut(|f| unsafe { ManuallyDrop::take(&mut *f) })());
+        let result = unwind::catch(|| {
+            stacked
+                .f
+                .with_mut(|f| unsafe { ManuallyDrop::take(&mut *f) })()
+        });
         // SAFETY: as above.
-        stacked.result
+        stacked
+            .result
             .with_mut(|slot| unsafe { slot.write(Some(result)) });
     }
 }

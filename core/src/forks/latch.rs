@@ -6,10 +6,10 @@
 
 #![allow(unsafe_code)]
 
+use crate::sync::thread::Thread;
+use crate::sync::unwind::AbortOnUnwind;
 use crate::sync::{AtomicUsize, Ordering, thread};
-use crate::sync::thread::{Thread};
-use crate::sync::unwind::{AbortOnUnwind};
-use crate::task::{Frame};
+use crate::task::Frame;
 
 const PARKED: usize = 1;
 const SHARE: usize = 2;

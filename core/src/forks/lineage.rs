@@ -5,8 +5,8 @@
 
 use std::cell::Cell;
 
+use crate::sync::Ordering::Relaxed;
 use crate::sync::{AtomicU64, MODELLED};
-use crate::sync::Ordering::{Relaxed};
 use crate::task::{DEPTHS, Frame, FrameId};
 
 const KEPT: usize = if MODELLED { 2 } else { DEPTHS };
@@ -42,8 +42,17 @@ pub struct LineageWriter {
 impl LineageWriter {
     /// Shows `frame` and its ancestors, less those that `is_private`: nobody else waits for those.
     #[inline]
-    pub(super) fn show(&self, lineage: &Lineage, frame: &Frame, is_empty: bool, is_private: impl Fn(FrameId) -> bool) {
-        let mut ids = frame.chain().map(Frame::id).filter(|id| *id != FrameId::NONE && !is_private(*id));
+    pub(super) fn show(
+        &self,
+        lineage: &Lineage,
+        frame: &Frame,
+        is_empty: bool,
+        is_private: impl Fn(FrameId) -> bool,
+    ) {
+        let mut ids = frame
+            .chain()
+            .map(Frame::id)
+            .filter(|id| *id != FrameId::NONE && !is_private(*id));
         let innermost = ids.next();
         let word = innermost.map_or(0, FrameId::to_word);
         if word != self.last.get() && (is_empty || word != 0) {
@@ -59,7 +68,14 @@ impl LineageWriter {
         for id in ids {
             let (depth, word) = (id.depth() % KEPT, id.to_word());
             if lineage.0[depth].load(Relaxed) != word {
-                lineage.0[depth].store(if used >> depth & 1 == 1 { SEVERAL } else { word }, Relaxed);
+                lineage.0[depth].store(
+                    if used >> depth & 1 == 1 {
+                        SEVERAL
+                    } else {
+                        word
+                    },
+                    Relaxed,
+                );
             }
             used |= 1 << depth;
         }

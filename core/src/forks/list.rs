@@ -5,8 +5,8 @@
 
 use std::collections::VecDeque;
 
+use super::fork::Fork;
 use crate::sync::{AtomicBool, Mutex, Ordering, fence};
-use super::fork::{Fork};
 
 /// A new fork joins one of this many latest groups, or else starts another.
 const RECENT_GROUPS: usize = 8;

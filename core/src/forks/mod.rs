@@ -9,7 +9,7 @@ mod wait_graph;
 mod waiters;
 
 pub use fork::{Fork, ForkCache};
-pub use latch::{Latch};
-pub use list::{ForkList};
+pub use latch::Latch;
+pub use list::ForkList;
 pub use store::{Forks, LocalForks};
 pub use wait_graph::{Edge, Waiting};

@@ -3,13 +3,13 @@
 //! Forks move from the deques to the list and never back, so a look at the deques first misses
 //! nothing.
 
+use super::fork::{Fork, ForkCache};
+use super::lineage::{Lineage, LineageWriter};
+use super::list::ForkList;
+use super::waiters::ForkWaiters;
 use crate::queue::{Deques, Local};
 use crate::sync::{CachePadded, Deque, Pinned};
 use crate::task::{Frame, FrameId, PoolId};
-use super::fork::{Fork, ForkCache};
-use super::lineage::{Lineage, LineageWriter};
-use super::list::{ForkList};
-use super::waiters::{ForkWaiters};
 
 /// A worker's own part.
 pub struct LocalForks {
@@ -98,7 +98,8 @@ impl Forks {
         let all: Option<Vec<_>> = is_deep.then(|| fork.frame().chain().map(Frame::id).collect());
         let (list, is_for_workers) = self.list_for(fork.frame(), pool);
         list.push(fork);
-        self.waiters.notify_within(all.as_deref().unwrap_or(&frames));
+        self.waiters
+            .notify_within(all.as_deref().unwrap_or(&frames));
         is_for_workers
     }
 
@@ -133,7 +134,8 @@ impl Forks {
     /// With `frames`, passes over the deques that hold no fork within one of them.
     pub fn steal(&self, thief: &LocalForks, frames: Option<&[FrameId]>) -> Option<Fork> {
         self.unmark_if_empty(thief);
-        let is_wanted = |it: &Lineage| frames.is_none_or(|all| all.iter().any(|id| it.may_have(*id)));
+        let is_wanted =
+            |it: &Lineage| frames.is_none_or(|all| all.iter().any(|id| it.may_have(*id)));
         self.deques.steal(Some(&thief.deque), is_wanted)
     }
 }

@@ -12,8 +12,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::sync::{thread};
-use crate::sync::thread::{Thread};
+use crate::sync::thread;
+use crate::sync::thread::Thread;
 use crate::task::{FrameId, PoolId};
 
 static GRAPH: Mutex<Graph> = Mutex::new(Graph {

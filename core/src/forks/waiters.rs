@@ -3,9 +3,9 @@
 //! Such a worker is not idle. It registers the frames whose forks it may run, fences, and looks once
 //! more. Whoever adds a fork fences, and unparks the waiters for its frame and that frame's ancestors.
 
+use crate::sync::Ordering::Relaxed;
+use crate::sync::thread::Thread;
 use crate::sync::{AtomicU64, AtomicUsize, CachePadded, Mutex, fence, fence_after_rmw, thread};
-use crate::sync::Ordering::{Relaxed};
-use crate::sync::thread::{Thread};
 use crate::task::{Frame, FrameId};
 
 struct Wait {
@@ -29,8 +29,15 @@ impl ForkWaiters {
     /// Has this thread unparked if a fork within `frame` or the `others` is added while `wait` runs.
     pub fn wait<R>(&self, frame: &Frame, others: &[FrameId], wait: impl FnOnce() -> R) -> R {
         let this = thread::current();
-        let frames = others.iter().map(|id| (*id, true)).chain([(frame.id(), false)]);
-        let new = |(frame, is_foreign)| Wait { frame, is_foreign, thread: this.clone() };
+        let frames = others
+            .iter()
+            .map(|id| (*id, true))
+            .chain([(frame.id(), false)]);
+        let new = |(frame, is_foreign)| Wait {
+            frame,
+            is_foreign,
+            thread: this.clone(),
+        };
         self.edit(|waits| (frame.set_awaited(true), waits.extend(frames.map(new))));
         fence();
         let result = wait();
@@ -49,10 +56,15 @@ impl ForkWaiters {
 
     #[inline(never)]
     fn notify_chain(&self, frame: &Frame) {
-        let (awaited, foreign) = (self.awaited.load(Relaxed), self.awaited_foreign.load(Relaxed));
+        let (awaited, foreign) = (
+            self.awaited.load(Relaxed),
+            self.awaited_foreign.load(Relaxed),
+        );
         let may_be_awaited = |it: &Frame| {
             let bit = it.id().bit();
-            it.id() != FrameId::NONE && awaited & bit != 0 && (foreign & bit != 0 || it.may_be_awaited())
+            it.id() != FrameId::NONE
+                && awaited & bit != 0
+                && (foreign & bit != 0 || it.may_be_awaited())
         };
         if frame.chain().any(may_be_awaited) {
             self.unpark(|id| frame.is_within(id));
@@ -75,7 +87,8 @@ impl ForkWaiters {
     }
 
     fn unpark(&self, is_wanted: impl Fn(FrameId) -> bool) {
-        let woken: Vec<_> = self.edit(|waits| waits.extract_if(.., |it| is_wanted(it.frame)).collect());
+        let woken: Vec<_> =
+            self.edit(|waits| waits.extract_if(.., |it| is_wanted(it.frame)).collect());
         woken.iter().for_each(|it| it.thread.unpark());
     }
 

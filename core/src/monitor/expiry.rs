@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crate::scheduler::{Scheduler, withdraw};
-use crate::sync::{Time};
+use crate::sync::Time;
 use crate::task::{Source, TaskError};
-use crate::worker::{handles};
+use crate::worker::handles;
 
 /// Returns when a task next falls due or meets its deadline, and when one can next be stale.
 pub(super) fn expire(pool: &Arc<Scheduler>, now: Time) -> (Time, Time) {
@@ -14,7 +14,9 @@ pub(super) fn expire(pool: &Arc<Scheduler>, now: Time) -> (Time, Time) {
     while let Some(expired) = pop_expired() {
         match expired.claim_to_drop() {
             Some((task, Source::Queue)) => withdraw::withdraw(pool, task, TaskError::Expired),
-            Some((task, Source::Returned)) => handles::end_returned(task, pool.id(), TaskError::Expired),
+            Some((task, Source::Returned)) => {
+                handles::end_returned(task, pool.id(), TaskError::Expired)
+            }
             None => {}
         }
     }
@@ -27,7 +29,8 @@ pub(super) fn expire(pool: &Arc<Scheduler>, now: Time) -> (Time, Time) {
     }
     let oldest_in_lane = loop {
         match pool.ready().take_stale(is_stale) {
-            Ok(mut entry) => (entry.claim_to_evict().into_iter()).for_each(|task| withdraw::withdraw(pool, task, TaskError::Expired)),
+            Ok(mut entry) => (entry.claim_to_evict().into_iter())
+                .for_each(|task| withdraw::withdraw(pool, task, TaskError::Expired)),
             Err(oldest) => break oldest,
         }
     };

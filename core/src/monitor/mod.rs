@@ -11,9 +11,9 @@ mod slow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::registry::{RunState};
+use crate::registry::RunState;
 use crate::scheduler::{Scheduler, growth};
-use crate::sync::{Time};
+use crate::sync::Time;
 use sizer::Sizer;
 
 /// However short `queue_timeout` or `slow_task` is, they are looked at no more often than this.

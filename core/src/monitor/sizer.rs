@@ -7,8 +7,8 @@ use crate::monitor::sizing::{Allowance, Controller, Sample};
 use crate::os::{cpu_quota, usable_cpus};
 use crate::registry::{Count, WorkerState};
 use crate::scheduler::{Scheduler, reconfigure};
-use crate::sync::{Time};
-use crate::trace::{event};
+use crate::sync::Time;
+use crate::trace::event;
 
 const FIRST_INTERVAL: Duration = Duration::from_millis(10);
 /// How often the CPUs and the quota are read again, since either can change.

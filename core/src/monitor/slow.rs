@@ -1,9 +1,9 @@
 //! Reporting the tasks that have run for `slow_task`.
 
-use crate::registry::{Count};
-use crate::scheduler::{Scheduler};
-use crate::sync::{Time};
-use crate::trace::{event};
+use crate::registry::Count;
+use crate::scheduler::Scheduler;
+use crate::sync::Time;
+use crate::trace::event;
 
 /// Returns when a task can next turn slow.
 pub(super) fn report(pool: &Scheduler, now: Time) -> Time {

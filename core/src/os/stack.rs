@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::sync::LazyLock;
 
-use crate::sync::{MODELLED};
-use super::{this_thread};
+use super::this_thread;
+use crate::sync::MODELLED;
 
 /// No worker's stack is smaller.
 const LEAST_SIZE: usize = 64 << 10;
@@ -64,9 +64,7 @@ impl Stack {
             let left = this_thread::stack().map(|all| self.start.saturating_sub(all.start));
             (self.size).set(left.or(self.requested).unwrap_or(LEAST_SIZE));
         }
-        self.start
-            .saturating_sub(this_thread::stack_position())
-            > self.size.get() / 2
+        self.start.saturating_sub(this_thread::stack_position()) > self.size.get() / 2
     }
 
     /// Counts `run` as one more level.
@@ -101,7 +99,11 @@ impl Stack {
                 run.take().map(|run| run(stack, true))
             };
             // Joined by hand, since the scope would not wait for thread-local destructors.
-            drop(builder.spawn_scoped(threads, moved).map(|thread| thread.join()));
+            drop(
+                builder
+                    .spawn_scoped(threads, moved)
+                    .map(|thread| thread.join()),
+            );
         });
         run.into_iter().for_each(|run| run(self.clone(), false));
     }

@@ -10,8 +10,8 @@ use std::cell::Cell;
 use std::iter;
 use std::sync::Arc;
 
-use crate::sync::{AtomicU64, Deque, Pinned, Snapshot, Spin, Steal, Stealer, fence};
 use crate::sync::Ordering::{Relaxed, Release};
+use crate::sync::{AtomicU64, Deque, Pinned, Snapshot, Spin, Steal, Stealer, fence};
 
 /// What a new crossbeam deque has room for.
 const CAPACITY: usize = 64;
@@ -144,7 +144,8 @@ impl<T: Send + 'static, L: Default + Send + Sync + 'static> Deques<T, L> {
 
     /// The deque must be empty and unmarked, so that no old snapshot owns user code.
     pub fn deregister(&self, local: &Local<T, L>) {
-        (self.groups).update(|groups| groups[local.slot / GROUP].victims[local.slot % GROUP] = None);
+        (self.groups)
+            .update(|groups| groups[local.slot / GROUP].victims[local.slot % GROUP] = None);
     }
 
     /// The deque must not be full. Ends with a fence, as `Lane::push_with` does.
@@ -181,11 +182,19 @@ impl<T: Send + 'static, L: Default + Send + Sync + 'static> Deques<T, L> {
     }
 
     /// Visits the marked deques, beginning near the slot `start`, until `visit` finds something.
-    fn find<R>(&self, start: usize, mut visit: impl FnMut(&Arc<Victim<T, L>>) -> Option<R>) -> Option<R> {
+    fn find<R>(
+        &self,
+        start: usize,
+        mut visit: impl FnMut(&Arc<Victim<T, L>>) -> Option<R>,
+    ) -> Option<R> {
         let search = |groups: &Vec<Group<T, L>>| {
             let (before, after) = groups.split_at((start / GROUP).checked_rem(groups.len())?);
             after.iter().chain(before).find_map(|group| {
-                let marks = group.marks.as_deref().unwrap_or(&self.first_marks).load(Relaxed);
+                let marks = group
+                    .marks
+                    .as_deref()
+                    .unwrap_or(&self.first_marks)
+                    .load(Relaxed);
                 let mut left = marks.rotate_right((start % GROUP) as u32);
                 while left != 0 {
                     let slot = (left.trailing_zeros() as usize + start) % GROUP;
@@ -202,13 +211,18 @@ impl<T: Send + 'static, L: Default + Send + Sync + 'static> Deques<T, L> {
 
     #[inline]
     pub fn has_any(&self) -> bool {
-        self.is_any_marked() && self.find(0, |it| (!it.stealer.is_empty()).then_some(())).is_some()
+        self.is_any_marked()
+            && self
+                .find(0, |it| (!it.stealer.is_empty()).then_some(()))
+                .is_some()
     }
 
     /// The oldest item of another worker's deque whose label is `wanted`.
     pub fn steal(&self, thief: Option<&Local<T, L>>, wanted: impl Fn(&L) -> bool) -> Option<T> {
         // An odd stride, so that every slot comes first in time.
-        let start = thief.map_or(0, |own| own.steals.replace(own.steals.get().wrapping_add(37)));
+        let start = thief.map_or(0, |own| {
+            own.steals.replace(own.steals.get().wrapping_add(37))
+        });
         self.find(start % (GROUP << 16), |victim| {
             let is_own = thief.is_some_and(|own| Arc::ptr_eq(victim, &own.victim));
             if is_own || !wanted(&victim.label) || victim.stealer.is_empty() {
@@ -222,7 +236,9 @@ impl<T: Send + 'static, L: Default + Send + Sync + 'static> Deques<T, L> {
     /// Moves what the deques hold now, each oldest first. Being pinned, this runs no user code.
     pub fn drain_into(&self, items: &mut impl Extend<T>, pinned: &Pinned) {
         self.groups.read(|groups| {
-            let victims = groups.iter().flat_map(|group| group.victims.iter().flatten());
+            let victims = groups
+                .iter()
+                .flat_map(|group| group.victims.iter().flatten());
             items.extend(victims.flat_map(|victim| victim.drain(pinned)));
         });
     }

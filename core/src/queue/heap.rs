@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
-use crate::task::{QueueRef};
+use crate::task::QueueRef;
 
 /// A heap this small is not worth sweeping or shrinking.
 pub(super) const FEW: usize = 256;

@@ -18,8 +18,10 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use crate::os::{prefetch_to_read, prefetch_to_write};
-use crate::sync::{AtomicBool, AtomicPtr, AtomicU64, CachePadded, MODELLED, Spin, Steal, UnsafeCell};
 use crate::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::sync::{
+    AtomicBool, AtomicPtr, AtomicU64, CachePadded, MODELLED, Spin, Steal, UnsafeCell,
+};
 
 const POSITIONS: u64 = if MODELLED { 3 } else { 256 };
 const SLOTS: usize = POSITIONS as usize - 1;

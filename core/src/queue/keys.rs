@@ -11,10 +11,10 @@ use std::collections::hash_map::{self, HashMap};
 use std::hash::{BuildHasherDefault, Hasher};
 use std::mem;
 
+use super::ready::Resumed;
 use crate::admission::{Admission, Blocked, Need, Wakeups};
 use crate::sync::{CachePadded, MODELLED, Mutex, MutexGuard, Waiter};
 use crate::task::{PRIORITIES, Place, Priority, QueueRef, Record};
-use super::ready::{Resumed};
 
 /// A shard keeps this many empty lists for its next keys, so that a steady flow allocates nothing.
 const SPARE_LISTS: usize = 64;
@@ -59,14 +59,19 @@ impl Line {
     fn count(&mut self, admission: &Admission, priority: Priority, change: isize) -> bool {
         let (tasks, excess) = &mut self.counts[priority as usize];
         *tasks = tasks.wrapping_add_signed(change);
-        let before = mem::replace(excess, Blocked::excess_of(*tasks, admission.limits().capacity()));
+        let before = mem::replace(
+            excess,
+            Blocked::excess_of(*tasks, admission.limits().capacity()),
+        );
         (admission.blocked()).add(priority, change, *excess as isize - before as isize);
         *excess > before
     }
 
     fn wake_first_submitter(&mut self, wakeups: &mut Wakeups) {
         let first = self.submitters.front_mut();
-        wakeups.submitters.extend(first.and_then(|(_, waiter)| waiter.take()));
+        wakeups
+            .submitters
+            .extend(first.and_then(|(_, waiter)| waiter.take()));
     }
 }
 
@@ -92,7 +97,11 @@ pub struct Keys(Box<[CachePadded<Mutex<Shard>>]>);
 
 impl Keys {
     pub(super) fn new(cpus: usize) -> Self {
-        let shards = if MODELLED { 1 } else { (4 * cpus).clamp(16, 256).next_power_of_two() };
+        let shards = if MODELLED {
+            1
+        } else {
+            (4 * cpus).clamp(16, 256).next_power_of_two()
+        };
         Self((0..shards).map(|_| CachePadded::default()).collect())
     }
 
@@ -130,7 +139,11 @@ impl Keys {
             let Some(line) = &mut key.line else { return };
             line.blocked.drain(..).for_each(&mut take);
             for priority in PRIORITIES {
-                line.count(admission, priority, -(line.counts[priority as usize].0 as isize));
+                line.count(
+                    admission,
+                    priority,
+                    -(line.counts[priority as usize].0 as isize),
+                );
             }
         });
     }
@@ -139,13 +152,19 @@ impl Keys {
 impl Key {
     fn oldest(&self, priority: Priority) -> Option<QueueRef> {
         let blocked = self.line.iter().flat_map(|line| &line.blocked);
-        self.turn.iter().chain(blocked).find(|task| is_queued_as(task, priority)).cloned()
+        self.turn
+            .iter()
+            .chain(blocked)
+            .find(|task| is_queued_as(task, priority))
+            .cloned()
     }
 }
 
 fn is_queued_as(task: &QueueRef, priority: Priority) -> bool {
     let record = task.record();
-    record.options().priority == priority && record.standing().place().is_in_queue() && !task.is_dead()
+    record.options().priority == priority
+        && record.standing().place().is_in_queue()
+        && !task.is_dead()
 }
 
 /// One key, with its shard's lock held.
@@ -174,7 +193,12 @@ impl LockedKey<'_> {
 
     /// Has `need` say what the key means for one more task. Returns `false` if it has no room.
     #[inline]
-    pub(super) fn check(&self, admission: &Admission, need: &mut Need, ticket: Option<Ticket>) -> bool {
+    pub(super) fn check(
+        &self,
+        admission: &Admission,
+        need: &mut Need,
+        ticket: Option<Ticket>,
+    ) -> bool {
         let Some(Key { turn, line }) = self.get() else {
             return true;
         };
@@ -183,13 +207,17 @@ impl LockedKey<'_> {
         let Some(turn) = turn else {
             return is_next || need.is_past_bound;
         };
-        let (tasks, excess) = line.as_ref().map_or((0, 0), |it| it.counts[need.priority as usize]);
+        let (tasks, excess) = line
+            .as_ref()
+            .map_or((0, 0), |it| it.counts[need.priority as usize]);
         let capacity = admission.limits().capacity();
-        (need.may_start, need.is_excess) = (false, Blocked::excess_of(tasks + 1, capacity) > excess);
+        (need.may_start, need.is_excess) =
+            (false, Blocked::excess_of(tasks + 1, capacity) > excess);
         // A task for which a worker is free takes up no room.
         let is_turn_queued = || {
             is_queued_as(turn, need.priority)
-                && (turn.record().standing().place() != Place::Queue || admission.gate().backlog() > 0)
+                && (turn.record().standing().place() != Place::Queue
+                    || admission.gate().backlog() > 0)
         };
         let has_room = tasks + 1 < capacity || (tasks < capacity && !is_turn_queued());
         (is_next && has_room) || need.is_past_bound
@@ -197,7 +225,12 @@ impl LockedKey<'_> {
 
     /// Lists a task. Returns the one that has the turn, if the newcomer makes that more urgent.
     #[inline]
-    pub(super) fn add(&mut self, admission: &Admission, task: QueueRef, wakeups: &mut Wakeups) -> Option<QueueRef> {
+    pub(super) fn add(
+        &mut self,
+        admission: &Admission,
+        task: QueueRef,
+        wakeups: &mut Wakeups,
+    ) -> Option<QueueRef> {
         let Shard { keys, spare, .. } = &mut *self.shard;
         let Key { turn, line } = keys.entry(self.key).or_default();
         let Some(turn) = turn else {
@@ -215,7 +248,8 @@ impl LockedKey<'_> {
         line.blocked.push_back(task);
         // For a moment its priority looked fuller than it is.
         wakeups.room[priority as usize] |= line.count(admission, priority, 1);
-        (is_most_urgent && turn.record().options().priority < priority && !turn.is_dead()).then(|| turn.clone())
+        (is_most_urgent && turn.record().options().priority < priority && !turn.is_dead())
+            .then(|| turn.clone())
     }
 
     /// Forgets a blocked task, whose place the caller has just taken under this lock.
@@ -223,7 +257,10 @@ impl LockedKey<'_> {
         let key = self.shard.keys.get_mut(&self.key);
         let priority = task.options().priority;
         // `take_all` may have come first.
-        if let Some(line) = key.and_then(|key| key.line.as_mut()).filter(|it| it.counts[priority as usize].0 > 0) {
+        if let Some(line) = key
+            .and_then(|key| key.line.as_mut())
+            .filter(|it| it.counts[priority as usize].0 > 0)
+        {
             line.count(admission, priority, -1);
             while line.blocked.front().is_some_and(is_withdrawn) {
                 line.blocked.pop_front();
@@ -235,16 +272,24 @@ impl LockedKey<'_> {
     /// If the task that has `ended` had the turn, passes it on. Returns the task that has it now if
     /// that needs a new entry: it has none, or it inherits the priority of a task behind it.
     #[inline]
-    pub(super) fn pass_turn(&mut self, admission: &Admission, ended: &Record, wakeups: &mut Wakeups) -> Option<Resumed> {
+    pub(super) fn pass_turn(
+        &mut self,
+        admission: &Admission,
+        ended: &Record,
+        wakeups: &mut Wakeups,
+    ) -> Option<Resumed> {
         let key = self.shard.keys.get_mut(&self.key)?;
-        key.turn.take_if(|turn| std::ptr::eq(turn.record(), ended))?;
+        key.turn
+            .take_if(|turn| std::ptr::eq(turn.record(), ended))?;
         if let Some(line) = &mut key.line {
             wakeups.joiners |= mem::take(&mut line.is_joined);
             line.wake_first_submitter(wakeups);
             let mut blocked = std::iter::from_fn(|| line.blocked.pop_front());
             if let Some(next) = blocked.find(|task| !is_withdrawn(task)) {
                 let own = next.record().options().priority;
-                let most_urgent = PRIORITIES.into_iter().rfind(|it| line.counts[*it as usize].0 > 0);
+                let most_urgent = PRIORITIES
+                    .into_iter()
+                    .rfind(|it| line.counts[*it as usize].0 > 0);
                 let priority = most_urgent.unwrap_or(own);
                 line.count(admission, own, -1);
                 let needs_entry = next.record().unblock().is_reached() || priority > own;
@@ -263,10 +308,17 @@ impl LockedKey<'_> {
         let Shard { keys, spare, .. } = &mut *self.shard;
         if let hash_map::Entry::Occupied(key) = keys.entry(self.key)
             && key.get().turn.is_none()
-            && key.get().line.as_ref().is_none_or(|line| line.submitters.is_empty())
+            && key
+                .get()
+                .line
+                .as_ref()
+                .is_none_or(|line| line.submitters.is_empty())
         {
-            let is_small = |line: &Line| line.blocked.capacity() + line.submitters.capacity() <= SMALL;
-            spare.extend((key.remove().line).filter(|line| is_small(line) && spare.len() < SPARE_LISTS));
+            let is_small =
+                |line: &Line| line.blocked.capacity() + line.submitters.capacity() <= SMALL;
+            spare.extend(
+                (key.remove().line).filter(|line| is_small(line) && spare.len() < SPARE_LISTS),
+            );
             if keys.capacity() > (16 * SMALL).max(8 * keys.len()) {
                 keys.shrink_to(2 * keys.len());
             }
@@ -283,7 +335,9 @@ impl LockedKey<'_> {
     /// The key's oldest task with a place in the queue of this priority. `None` also if an earlier
     /// submitter is waiting, which a newcomer must not pass.
     pub(super) fn oldest(&self, priority: Priority) -> Option<QueueRef> {
-        self.get().filter(|_| !self.has_submitters())?.oldest(priority)
+        self.get()
+            .filter(|_| !self.has_submitters())?
+            .oldest(priority)
     }
 
     pub fn has_submitters(&self) -> bool {
@@ -308,7 +362,9 @@ impl LockedKey<'_> {
     /// Whether the submitter has been woken since it last called `wait`.
     pub fn is_woken(&mut self, ticket: Ticket) -> bool {
         let submitters = &self.line().submitters;
-        submitters[submitters.partition_point(|(other, _)| *other < ticket)].1.is_none()
+        submitters[submitters.partition_point(|(other, _)| *other < ticket)]
+            .1
+            .is_none()
     }
 
     /// Takes a submitter out of line, and returns its waiter.

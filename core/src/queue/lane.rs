@@ -8,11 +8,13 @@
 
 use std::collections::VecDeque;
 
-use crate::sync::{AtomicBool, AtomicUsize, CachePadded, MODELLED, Mutex, Steal, fence, fence_after_rmw};
+use super::deques;
+use super::injector::Injector;
 use crate::sync::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::{
+    AtomicBool, AtomicUsize, CachePadded, MODELLED, Mutex, Steal, fence, fence_after_rmw,
+};
 use crate::task::{Entry, QueueRef};
-use super::{deques};
-use super::injector::{Injector};
 
 /// Fewer dead entries than this are never worth compacting a lane for.
 const FEW_DEAD: usize = if MODELLED { 1 } else { 1024 };
@@ -138,7 +140,10 @@ impl Lane {
 
     /// Takes out the oldest living entry if it is `wanted`, passing over those for which that gives
     /// `None`. No entry is passed over twice, so a run of searches takes linear time.
-    pub(super) fn take_oldest(&self, mut wanted: impl FnMut(&Entry) -> Option<bool>) -> Option<Entry> {
+    pub(super) fn take_oldest(
+        &self,
+        mut wanted: impl FnMut(&Entry) -> Option<bool>,
+    ) -> Option<Entry> {
         let search = |front: &mut Front| loop {
             let entry = front.rest.pop_front().or_else(|| self.injector.pop())?;
             if entry.is_dead() {
@@ -164,7 +169,12 @@ impl Lane {
     }
 
     pub(super) fn count_passed(&self, counts: impl Fn(&Entry) -> bool) -> usize {
-        self.front.lock().passed.iter().filter(|it| counts(it)).count()
+        self.front
+            .lock()
+            .passed
+            .iter()
+            .filter(|it| counts(it))
+            .count()
     }
 
     /// Counts a dead entry, and returns `true` if half the lane may be dead.

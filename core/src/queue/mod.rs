@@ -17,7 +17,7 @@ mod timers;
 mod waiting;
 
 pub use deques::{Deques, Local};
-pub use injector::{Injector};
+pub use injector::Injector;
 pub use keys::{LockedKey, Ticket};
 pub use ready::{Oldest, Ready};
 pub use waiting::{Queue, Terms};

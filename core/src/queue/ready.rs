@@ -15,14 +15,14 @@
 
 use std::collections::VecDeque;
 
+use super::deques::{Deques, Local};
+use super::lane::Lane;
 use crate::admission::{Admission, Wakeups};
 use crate::settings::{Limits, Rejection};
+use crate::sync::Ordering::Relaxed;
 use crate::sync::{AtomicBool, AtomicU32, CachePadded, MODELLED, Mutex, Pinned, Time};
-use crate::sync::Ordering::{Relaxed};
-use crate::task::{Entry, Place, Priority, QueueRef, Record};
 use crate::task::Priority::{High, Low, Normal};
-use super::deques::{Deques, Local};
-use super::lane::{Lane};
+use crate::task::{Entry, Place, Priority, QueueRef, Record};
 
 /// How many tasks in a row may be taken ahead of a waiting one of lower priority.
 const MOST_PASSES: u32 = if MODELLED { 2 } else { 16 };
@@ -125,8 +125,16 @@ impl Ready {
 
     /// The first entry from `pop` whose task could start.
     #[inline]
-    fn first_startable(&self, limits: &Limits, pop: impl FnMut() -> Option<Entry>) -> Option<Entry> {
-        let is_blocked = |entry: &Entry| entry.with_options().is_some_and(|it| self.pass_if_blocked(it, limits));
+    fn first_startable(
+        &self,
+        limits: &Limits,
+        pop: impl FnMut() -> Option<Entry>,
+    ) -> Option<Entry> {
+        let is_blocked = |entry: &Entry| {
+            entry
+                .with_options()
+                .is_some_and(|it| self.pass_if_blocked(it, limits))
+        };
         std::iter::from_fn(pop).find(|entry| !entry.is_dead() && !is_blocked(entry))
     }
 
@@ -153,7 +161,8 @@ impl Ready {
             return None;
         }
         // Otherwise a free worker is about to take each task there.
-        let main_waits = self.has_main() && (has_permitless || gate.held() > 0 || gate.backlog() > 0);
+        let main_waits =
+            self.has_main() && (has_permitless || gate.held() > 0 || gate.backlog() > 0);
         let mut waits = [side[0], main_waits, side[1]];
         resumed.iter().for_each(|it| waits[it.0 as usize] = true);
         while let Some(priority) = self.choose(waits) {
@@ -178,13 +187,21 @@ impl Ready {
     #[inline]
     fn pop_before_injector(&self, local: &Local<Entry>) -> Option<Entry> {
         let steal = || self.deques.steal(Some(local), |()| true);
-        (!self.is_injector_first()).then(|| self.main().pop_front().or_else(|| local.pop()).or_else(steal))?
+        (!self.is_injector_first()).then(|| {
+            self.main()
+                .pop_front()
+                .or_else(|| local.pop())
+                .or_else(steal)
+        })?
     }
 
     #[inline]
     fn choose(&self, waits: [bool; 3]) -> Option<Priority> {
-        let is_owed = |it: &Priority| *it != High && self.passes[*it as usize].load(Relaxed) >= MOST_PASSES;
-        let mut waiting = [High, Normal, Low].into_iter().filter(|it| waits[*it as usize]);
+        let is_owed =
+            |it: &Priority| *it != High && self.passes[*it as usize].load(Relaxed) >= MOST_PASSES;
+        let mut waiting = [High, Normal, Low]
+            .into_iter()
+            .filter(|it| waits[*it as usize]);
         waiting.clone().find(is_owed).or_else(|| waiting.next())
     }
 
@@ -213,8 +230,14 @@ impl Ready {
             if state.is_frozen() || !state.has_workers() || !gate.has_room(state, 0) {
                 return !state.is_frozen();
             }
-            let waits = [!self.lane(Low).is_empty(), false, !self.lane(High).is_empty()];
-            let Some(priority) = self.choose(waits) else { break };
+            let waits = [
+                !self.lane(Low).is_empty(),
+                false,
+                !self.lane(High).is_empty(),
+            ];
+            let Some(priority) = self.choose(waits) else {
+                break;
+            };
             let lane = self.lane(priority);
             let Some(entry) = self.first_startable(admission.limits(), || lane.pop()) else {
                 continue;
@@ -248,7 +271,8 @@ impl Ready {
             return Oldest::Found(Entry::Cell(task));
         }
         drop(reached);
-        let is_own = |task: &QueueRef| task.record().options().priority == priority && has_place(task);
+        let is_own =
+            |task: &QueueRef| task.record().options().priority == priority && has_place(task);
         let is_victim = |entry: &Entry| entry.with_options().is_none_or(is_own).then_some(true);
         let lane = self.lane(priority);
         // The deques hold tasks only if the policy has just been changed.
@@ -286,16 +310,25 @@ impl Ready {
 
     /// Drops a lane's dead entries. Declines for the main lane if a worker is free, because it could
     /// take a task from a deque in the middle of the move, out of order.
-    pub fn compact(&self, priority: Priority, pinned: &Pinned, is_any_free: impl FnOnce() -> bool) -> bool {
+    pub fn compact(
+        &self,
+        priority: Priority,
+        pinned: &Pinned,
+        is_any_free: impl FnOnce() -> bool,
+    ) -> bool {
         self.lane(priority).compact(|front| {
-            priority != Normal || (!is_any_free() && (self.deques.drain_into(front, pinned), true).1)
+            priority != Normal
+                || (!is_any_free() && (self.deques.drain_into(front, pinned), true).1)
         })
     }
 
     /// Gives back the memory of a burst.
     pub fn trim(&self) {
         for mut reached in self.reached.iter().map(Mutex::lock) {
-            while reached.front().is_some_and(|task| !is_blocked_and_living(task)) {
+            while reached
+                .front()
+                .is_some_and(|task| !is_blocked_and_living(task))
+            {
                 reached.pop_front();
             }
             if reached.is_empty() {
@@ -309,7 +342,9 @@ impl Ready {
         self.reached.iter().for_each(|it| it.lock().clear());
         // The side lanes first, because tasks move from there to the main one.
         let side = [High, Low].map(|it| self.lane(it).take_all(|_| ()));
-        let mut entries = self.main().take_all(|front| self.deques.drain_into(front, pinned));
+        let mut entries = self
+            .main()
+            .take_all(|front| self.deques.drain_into(front, pinned));
         entries.extend(side.into_iter().flatten());
         entries
     }

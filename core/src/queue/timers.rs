@@ -6,13 +6,16 @@
 
 use std::mem;
 
-use crate::admission::{Admission, Wakeups};
-use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, CachePadded, Mutex, MutexGuard, Time, fence, fence_after_rmw};
-use crate::sync::Ordering::{Relaxed};
-use crate::task::{Priority, QueueRef};
 use super::heap::{FEW, TaskHeap};
-use super::injector::{Injector};
-use super::lane::{Lane};
+use super::injector::Injector;
+use super::lane::Lane;
+use crate::admission::{Admission, Wakeups};
+use crate::sync::Ordering::Relaxed;
+use crate::sync::{
+    AtomicBool, AtomicU64, AtomicUsize, CachePadded, Mutex, MutexGuard, Time, fence,
+    fence_after_rmw,
+};
+use crate::task::{Priority, QueueRef};
 
 /// The monitor is woken for this many pushes, so that none waits long to be sorted or freed.
 const INBOX_BATCH: u64 = 4096;
@@ -79,7 +82,8 @@ impl Timers {
         if is_sooner {
             self.look_by(time);
         }
-        wakeups.monitor |= is_sooner || time > time_in(&self.horizon) || position % INBOX_BATCH == INBOX_BATCH / 2;
+        wakeups.monitor |=
+            is_sooner || time > time_in(&self.horizon) || position % INBOX_BATCH == INBOX_BATCH / 2;
     }
 
     pub(super) fn look_by(&self, time: Time) {
@@ -113,7 +117,8 @@ pub struct LockedTimers<'a> {
 impl LockedTimers<'_> {
     /// Empties the inbox, and returns the earliest time in it that needs an alarm.
     pub fn collect(&mut self) -> Time {
-        let (heaps, horizon, mut earliest) = (&mut *self.heaps, time_in(&self.timers.horizon), Time::NEVER);
+        let (heaps, horizon, mut earliest) =
+            (&mut *self.heaps, time_in(&self.timers.horizon), Time::NEVER);
         for (event, time, task) in self.timers.inbox.drain() {
             match event {
                 Event::Queued => heaps.queued.push(time, task),
@@ -124,7 +129,11 @@ impl LockedTimers<'_> {
                     heaps.delayed.push((time, heaps.added), task);
                 }
             }
-            earliest = earliest.min(if event == Event::Queued { Time::NEVER } else { time });
+            earliest = earliest.min(if event == Event::Queued {
+                Time::NEVER
+            } else {
+                time
+            });
         }
         earliest
     }
@@ -133,7 +142,12 @@ impl LockedTimers<'_> {
     pub fn set_horizon(&mut self, horizon: Time, wakeups: &mut Wakeups) {
         (self.timers.horizon).store(Time::to_word(Some(horizon)), Relaxed);
         fence();
-        let delayed: Vec<_> = self.heaps.delayed.iter().map(|((due, _), task)| (due, task.clone())).collect();
+        let delayed: Vec<_> = self
+            .heaps
+            .delayed
+            .iter()
+            .map(|((due, _), task)| (due, task.clone()))
+            .collect();
         (delayed.iter()).for_each(|(due, task)| _ = self.heaps.expire_if_late(*due, task, horizon));
         wakeups.monitor = true;
     }
@@ -146,7 +160,10 @@ impl LockedTimers<'_> {
     /// Notes that a due task is about to be pushed to `lane`. Returns how many of the latest entries
     /// there are those of due tasks.
     pub(super) fn streak(&mut self, priority: Priority, lane: &Lane) -> u64 {
-        let (pushed, (after, length)) = (lane.injector().pushed(), &mut self.heaps.streaks[priority as usize]);
+        let (pushed, (after, length)) = (
+            lane.injector().pushed(),
+            &mut self.heaps.streaks[priority as usize],
+        );
         let before = if *after == pushed { *length } else { 0 };
         (*after, *length) = (pushed + 1, before + 1);
         before
@@ -155,7 +172,8 @@ impl LockedTimers<'_> {
     /// A task that is past its deadline, or that `is_stale` by the time at which it was queued.
     pub fn pop_expired(&mut self, now: Time, is_stale: impl Fn(Time) -> bool) -> Option<QueueRef> {
         let heaps = &mut *self.heaps;
-        (heaps.deadlines.pop_if(|deadline| deadline <= now)).or_else(|| heaps.queued.pop_if(is_stale))
+        (heaps.deadlines.pop_if(|deadline| deadline <= now))
+            .or_else(|| heaps.queued.pop_if(is_stale))
     }
 
     pub fn earliest_queued(&mut self) -> Option<Time> {
@@ -167,7 +185,11 @@ impl LockedTimers<'_> {
         heaps.delayed.sweep(admission.timers().in_use());
         heaps.deadlines.sweep(unstarted);
         heaps.queued.sweep(unstarted);
-        let kept = heaps.delayed.len().max(heaps.deadlines.len()).max(heaps.queued.len());
+        let kept = heaps
+            .delayed
+            .len()
+            .max(heaps.deadlines.len())
+            .max(heaps.queued.len());
         self.timers.kept.store(kept, Relaxed);
     }
 
@@ -176,7 +198,11 @@ impl LockedTimers<'_> {
     pub fn next_alarm(&mut self, now: Time) -> Time {
         if time_in(&self.timers.alarm) <= now {
             let heaps = &mut *self.heaps;
-            let due = heaps.delayed.first().filter(|_| !heaps.is_stopped).map(|(due, _)| due);
+            let due = heaps
+                .delayed
+                .first()
+                .filter(|_| !heaps.is_stopped)
+                .map(|(due, _)| due);
             let next = due.into_iter().chain(heaps.deadlines.first()).min();
             (self.timers.alarm).store(Time::to_word(next.or(Some(Time::NEVER))), Relaxed);
             fence();
@@ -193,7 +219,10 @@ impl LockedTimers<'_> {
         fence();
         self.collect();
         let tasks = self.heaps.delayed.iter().map(|(_, task)| task);
-        (tasks.filter(|task| task.record().options().is_periodic).cloned()).collect()
+        (tasks
+            .filter(|task| task.record().options().is_periodic)
+            .cloned())
+        .collect()
     }
 
     /// Takes out the tasks that are not yet due, soonest first. No more will fall due.

@@ -1,11 +1,11 @@
 //! A task's moves from where it first waits to its lane, and out of the queue unrun.
 
-use crate::admission::{Admission, GateState, Miss, Need, Wakeups};
-use crate::sync::{CachePadded, Pinned, Time, WaitList, thread};
-use crate::task::{Entry, Place, Priority, QueueRef, Record, Standing};
 use super::keys::{Keys, LockedKey, Ticket};
 use super::ready::{Oldest, Ready, Resumed};
 use super::timers::{Event, LockedTimers, Timers};
+use crate::admission::{Admission, GateState, Miss, Need, Wakeups};
+use crate::sync::{CachePadded, Pinned, Time, WaitList, thread};
+use crate::task::{Entry, Place, Priority, QueueRef, Record, Standing};
 
 /// How many due tasks a periodic task's run waits behind, to keep timers in the order due.
 const MOST_DUE_AHEAD: u64 = 64;
@@ -105,9 +105,14 @@ impl Queue {
         if priority != Priority::Normal || key.is_some() {
             self.ready.mix();
         }
-        let (mut need, key) = (self.need(priority, true), key.map(|key| self.keys.lock(key)));
+        let (mut need, key) = (
+            self.need(priority, true),
+            key.map(|key| self.keys.lock(key)),
+        );
         need.is_past_bound = !matches!(terms, Terms::Bounded(_) | Terms::ToWorker(_));
-        let has_room = key.as_ref().is_none_or(|key| key.check(admission, &mut need, terms.ticket()));
+        let has_room = key
+            .as_ref()
+            .is_none_or(|key| key.check(admission, &mut need, terms.ticket()));
         // Older tasks of its key may have been handed back.
         let is_too_late = || key.is_some() && admission.gate().load().is_stopped();
         let place = match terms {
@@ -158,7 +163,10 @@ impl Queue {
         }
         // The lock is held to the end, so that whoever passes the turn finds the entries there.
         let mut key = key;
-        if let Some(ahead) = key.as_mut().and_then(|key| key.add(admission, task.clone(), wakeups)) {
+        if let Some(ahead) = key
+            .as_mut()
+            .and_then(|key| key.add(admission, task.clone(), wakeups))
+        {
             self.ready.lane(priority).push_with(|| Entry::Cell(ahead));
             wakeups.worker = true;
         }
@@ -189,7 +197,13 @@ impl Queue {
         })
     }
 
-    fn fall_due(&self, admission: &Admission, timers: &mut LockedTimers<'_>, task: QueueRef, wakeups: &mut Wakeups) {
+    fn fall_due(
+        &self,
+        admission: &Admission,
+        timers: &mut LockedTimers<'_>,
+        task: QueueRef,
+        wakeups: &mut Wakeups,
+    ) {
         let (record, options) = (task.record(), task.record().options());
         let (early, priority) = (record.standing().place(), options.priority);
         if early == Place::None || (options.is_periodic && self.timers.are_series_ended()) {
@@ -198,8 +212,13 @@ impl Queue {
             admission.gate().accept_without_permit();
             admission.timers().open_run();
         }
-        let (mut need, key) = (self.need(priority, false), options.key.map(|key| self.keys.lock(key)));
-        let has_room = key.as_ref().is_none_or(|key| key.check(admission, &mut need, None));
+        let (mut need, key) = (
+            self.need(priority, false),
+            options.key.map(|key| self.keys.lock(key)),
+        );
+        let has_room = key
+            .as_ref()
+            .is_none_or(|key| key.check(admission, &mut need, None));
         let place = admission.take_when_due(early, has_room.then_some(need), wakeups);
         let Some(before) = record.change_place(early, place, !need.may_start) else {
             // It was cancelled meanwhile.
@@ -210,7 +229,10 @@ impl Queue {
         wakeups.joiners |= before.is_joined();
         let lane = self.ready.lane(priority);
         let due_ahead = timers.streak(priority, lane).min(MOST_DUE_AHEAD);
-        let is_behind = || lane.len() as u64 > due_ahead || (priority == Priority::Normal && self.ready.deques().has_any());
+        let is_behind = || {
+            lane.len() as u64 > due_ahead
+                || (priority == Priority::Normal && self.ready.deques().has_any())
+        };
         if options.is_periodic && is_behind() {
             lane.push_express(task.clone());
         }
@@ -219,13 +241,23 @@ impl Queue {
 
     /// Passes on the turn of a task that has ended, if it has a key.
     #[inline]
-    pub fn pass_turn(&self, admission: &Admission, ended: &Record, wakeups: &mut Wakeups) -> Option<Resumed> {
+    pub fn pass_turn(
+        &self,
+        admission: &Admission,
+        ended: &Record,
+        wakeups: &mut Wakeups,
+    ) -> Option<Resumed> {
         (self.keys.lock(ended.options().key?)).pass_turn(admission, ended, wakeups)
     }
 
     /// Takes out a task that the caller has claimed, and that will not run. The caller must free
     /// the place that it had.
-    pub fn withdraw(&self, admission: &Admission, task: &Record, wakeups: &mut Wakeups) -> Standing {
+    pub fn withdraw(
+        &self,
+        admission: &Admission,
+        task: &Record,
+        wakeups: &mut Wakeups,
+    ) -> Standing {
         // A run is accepted as it falls due, so that must not happen meanwhile.
         let _timers = task.options().is_periodic.then(|| self.timers.lock());
         let key = task.options().key.map(|key| self.keys.lock(key));
@@ -234,7 +266,9 @@ impl Queue {
             Some(mut key) if standing.is_blocked() => key.withdraw(admission, task, wakeups),
             Some(mut key) => {
                 let resumed = key.pass_turn(admission, task, wakeups);
-                resumed.into_iter().for_each(|it| self.ready.resume(it, wakeups));
+                resumed
+                    .into_iter()
+                    .for_each(|it| self.ready.resume(it, wakeups));
             }
             None => {}
         }
@@ -242,14 +276,25 @@ impl Queue {
     }
 
     /// The task to evict for a newcomer that was refused for this reason.
-    pub fn take_oldest(&self, (priority, key): (Priority, Option<u64>), miss: Miss, free: impl FnOnce() -> usize) -> Oldest {
+    pub fn take_oldest(
+        &self,
+        (priority, key): (Priority, Option<u64>),
+        miss: Miss,
+        free: impl FnOnce() -> usize,
+    ) -> Oldest {
         let found = |task| Oldest::Found(Entry::Cell(task));
         if let Some(key) = key.filter(|_| miss == Miss::NoRoomForKey) {
-            return self.keys.lock(key).oldest(priority).map_or(Oldest::Never, found);
+            return self
+                .keys
+                .lock(key)
+                .oldest(priority)
+                .map_or(Oldest::Never, found);
         }
         match self.ready.take_oldest(priority, free) {
             // A task with a key may be in another lane, or in none.
-            Oldest::NotNow if self.ready.is_mixed() => self.keys.find_any(priority).map_or(Oldest::NotNow, found),
+            Oldest::NotNow if self.ready.is_mixed() => {
+                self.keys.find_any(priority).map_or(Oldest::NotNow, found)
+            }
             oldest => oldest,
         }
     }
@@ -257,7 +302,9 @@ impl Queue {
     /// Takes out the runs of periodic tasks that are not yet due, and marks them as returned.
     pub fn end_series(&self) -> Vec<Entry> {
         let runs = self.timers.lock().end_series().into_iter();
-        runs.filter(QueueRef::mark_returned).map(Entry::Cell).collect()
+        runs.filter(QueueRef::mark_returned)
+            .map(Entry::Cell)
+            .collect()
     }
 
     /// Takes out every task: those with a permit in the order of the main lane, then the others
@@ -273,7 +320,12 @@ impl Queue {
                 aside.push(Entry::Cell(task));
             }
         });
-        for entry in self.ready.take_all(pinned).into_iter().filter(Entry::mark_returned) {
+        for entry in self
+            .ready
+            .take_all(pinned)
+            .into_iter()
+            .filter(Entry::mark_returned)
+        {
             match entry.record().is_none_or(has_permit) {
                 true => accepted.push(entry),
                 false => aside.push(entry),
@@ -281,18 +333,35 @@ impl Queue {
         }
         aside.sort_by_key(|entry| entry.record().map(Record::age));
         accepted.append(&mut aside);
-        accepted.extend(delayed.into_iter().filter(QueueRef::mark_returned).map(Entry::Cell));
-        accepted.iter().for_each(|entry| free(admission, entry, wakeups));
+        accepted.extend(
+            delayed
+                .into_iter()
+                .filter(QueueRef::mark_returned)
+                .map(Entry::Cell),
+        );
+        accepted
+            .iter()
+            .for_each(|entry| free(admission, entry, wakeups));
         wakeups.joiners = true;
-        Taken { accepted, next_runs }
+        Taken {
+            accepted,
+            next_runs,
+        }
     }
 
     /// After `take_all`, takes out the delayed tasks that were still on their way in.
     pub fn take_late(&self, admission: &Admission, taken: &mut Taken, wakeups: &mut Wakeups) {
         while admission.timers().early() > 0 {
             thread::yield_now();
-            let is_accepted = |task: &QueueRef| !task.record().options().is_periodic && task.mark_returned();
-            for entry in self.timers.lock().stop().filter(is_accepted).map(Entry::Cell) {
+            let is_accepted =
+                |task: &QueueRef| !task.record().options().is_periodic && task.mark_returned();
+            for entry in self
+                .timers
+                .lock()
+                .stop()
+                .filter(is_accepted)
+                .map(Entry::Cell)
+            {
                 free(admission, &entry, wakeups);
                 taken.accepted.push(entry);
             }

@@ -6,13 +6,13 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use super::metrics::WorkerMetrics;
+use super::tuning::SpinBudget;
+use super::workers::WorkerHandle;
 use crate::forks::{Forks, LocalForks};
 use crate::queue::{Local, Queue};
 use crate::sync::{Deque, Pinned};
-use crate::task::{Entry};
-use super::metrics::{WorkerMetrics};
-use super::tuning::{SpinBudget};
-use super::workers::{WorkerHandle};
+use crate::task::Entry;
 
 pub struct Core {
     handle: Arc<WorkerHandle>,
@@ -24,7 +24,12 @@ pub struct Core {
 }
 
 impl Core {
-    pub fn new(handle: Arc<WorkerHandle>, metrics: Arc<WorkerMetrics>, queue: &Queue, forks: &Forks) -> Box<Self> {
+    pub fn new(
+        handle: Arc<WorkerHandle>,
+        metrics: Arc<WorkerMetrics>,
+        queue: &Queue,
+        forks: &Forks,
+    ) -> Box<Self> {
         Box::new(Self {
             handle,
             metrics,

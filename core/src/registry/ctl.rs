@@ -4,7 +4,7 @@
 //! still being started. `Tidying` is entered only with a count of zero, and once the pool has been
 //! shut down the count rises from zero only for a delayed task.
 
-use crate::settings::{MAX_COUNT};
+use crate::settings::MAX_COUNT;
 use crate::sync::{AtomicU32, Ordering};
 
 const COUNT_BITS: u32 = MAX_COUNT.count_ones();

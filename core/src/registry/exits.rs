@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
+use crate::sync::thread::JoinHandle;
 use crate::sync::{Deadline, MODELLED, Mutex, WaitList, thread, unwind};
-use crate::sync::thread::{JoinHandle};
 
 #[derive(Default)]
 pub struct Exits {

@@ -4,12 +4,12 @@ use std::any::Any;
 use std::ops::{Deref, DerefMut};
 use std::{fmt, io};
 
+use super::activity::WorkerDump;
+use super::spawn::WorkerThread;
+use crate::sync::thread::JoinHandle;
+use crate::sync::unwind::Payload;
 use crate::sync::{AtomicU64, Ordering, unwind};
-use crate::sync::thread::{JoinHandle};
-use crate::sync::unwind::{Payload};
-use crate::task::{Publisher};
-use super::activity::{WorkerDump};
-use super::spawn::{WorkerThread};
+use crate::task::Publisher;
 
 type Hook = Option<Box<dyn Fn() + Send + Sync>>;
 type TaskHook = Option<Box<dyn Fn(&TaskInfo<'_>) + Send + Sync>>;

@@ -17,8 +17,11 @@
 
 use std::sync::Arc;
 
-use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Deadline, Mutex, Ordering, WaitEntry, WaitList, fence_after_rmw, thread};
-use crate::sync::thread::{Thread};
+use crate::sync::thread::Thread;
+use crate::sync::{
+    AtomicBool, AtomicU64, AtomicUsize, Deadline, Mutex, Ordering, WaitEntry, WaitList,
+    fence_after_rmw, thread,
+};
 
 const SEARCHING: u64 = 1;
 const PARKED: u64 = 1 << 32;
@@ -284,5 +287,4 @@ impl<C> Idle<C> {
     pub fn notify_watchers(&self) {
         self.watchers.notify_all();
     }
-
 }

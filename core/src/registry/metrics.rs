@@ -6,7 +6,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::os::{CpuClock};
+use crate::os::CpuClock;
 use crate::sync::{AtomicU64, CachePadded, Counter, Mutex, Ordering};
 
 /// Bucket `n` of a histogram ends at 2ⁿ microseconds; the last has no end.

@@ -6,9 +6,9 @@
 
 use std::io;
 
-use crate::{os};
-use crate::sync::{AtomicBool, Deadline, Mutex, Ordering, fence, thread};
+use crate::os;
 use crate::sync::thread::{JoinHandle, Thread};
+use crate::sync::{AtomicBool, Deadline, Mutex, Ordering, fence, thread};
 
 #[derive(Default)]
 pub struct MonitorHandle {

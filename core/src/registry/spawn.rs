@@ -11,9 +11,9 @@
 use std::sync::Arc;
 use std::{fmt, io, mem};
 
-use crate::{os};
-use crate::sync::{Deadline, Mutex, WaitList, thread};
+use crate::os;
 use crate::sync::thread::{JoinHandle, ThreadId};
+use crate::sync::{Deadline, Mutex, WaitList, thread};
 
 /// How a thread came to run its worker.
 pub struct ThreadInfo {

@@ -7,10 +7,10 @@
 
 use std::sync::Arc;
 
+use super::workers::WorkerHandle;
+use crate::sync::thread::Thread;
 use crate::sync::{Deadline, Mutex, thread};
-use crate::sync::thread::{Thread};
-use crate::task::{Entry};
-use super::workers::{WorkerHandle};
+use crate::task::Entry;
 
 pub struct Seat {
     worker: Arc<WorkerHandle>,

@@ -18,10 +18,12 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use crate::{os};
-use crate::queue::{Injector};
-use crate::sync::{AtomicUsize, Deadline, Instant, MODELLED, Ordering, Spin, WaitList, nanos, thread};
-use super::idle::{Idle};
+use super::idle::Idle;
+use crate::os;
+use crate::queue::Injector;
+use crate::sync::{
+    AtomicUsize, Deadline, Instant, MODELLED, Ordering, Spin, WaitList, nanos, thread,
+};
 
 /// A sleep shorter than this would have been better spent spinning.
 const SHORT_SLEEP: Duration = Duration::from_micros(200);

@@ -10,10 +10,13 @@
 
 use std::sync::Arc;
 
-use crate::sync::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, CachePadded, Counter, Deadline, Mutex, MutexGuard, Ordering, WaitList, fence};
 use super::activity::{Activity, WorkerDump};
 use super::ctl::{Ctl, RunState};
-use super::exits::{Exits};
+use super::exits::Exits;
+use crate::sync::{
+    AtomicBool, AtomicU32, AtomicU64, AtomicUsize, CachePadded, Counter, Deadline, Mutex,
+    MutexGuard, Ordering, WaitList, fence,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum WorkerState {

@@ -6,13 +6,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::forks::{Fork};
+use super::parts::Scheduler;
+use crate::forks::Fork;
 use crate::registry::{Core, Count, NewThread, Seat, WorkerState};
-use crate::settings::{Size};
+use crate::settings::Size;
 use crate::sync::{Deadline, Spin, fence, thread};
 use crate::task::{Context, Entry};
-use crate::trace::{event};
-use super::parts::{Scheduler};
+use crate::trace::event;
 
 /// How long work is left to a worker that is starting. A slow thread factory or `on_thread_start`
 /// cannot be told from one that is waiting for the caller.
@@ -46,7 +46,11 @@ pub fn find_worker(pool: &Arc<Scheduler>, size: Size) -> bool {
 
 /// A map's forks may block, and so grow the pool as far as it may go.
 fn size_for(has_own_frame: bool) -> Size {
-    if has_own_frame { Size::Max } else { Size::Wanted }
+    if has_own_frame {
+        Size::Max
+    } else {
+        Size::Wanted
+    }
 }
 
 /// Puts a fork in a list. Returns `false` if no worker will take it: it then stays there until
@@ -60,7 +64,10 @@ pub fn push_fork(pool: &Arc<Scheduler>, fork: Fork) -> bool {
 pub fn find_successor(pool: &Arc<Scheduler>) {
     pool.dispatch();
     if pool.forks().has_any() {
-        find_worker(pool, size_for(pool.forks().list().any(|it| it.owned_frame().is_some())));
+        find_worker(
+            pool,
+            size_for(pool.forks().list().any(|it| it.owned_frame().is_some())),
+        );
     } else if pool.idle().has_any() && pool.ready().has_main() {
         pool.idle().notify_one();
     }
@@ -177,7 +184,12 @@ pub fn add_worker(pool: &Arc<Scheduler>, recruit: Recruit, first_task: Option<En
 
     match source {
         Source::New(thread) => {
-            let core = Core::new(handle, pool.metrics().register(), pool.queue(), pool.forks());
+            let core = Core::new(
+                handle,
+                pool.metrics().register(),
+                pool.queue(),
+                pool.forks(),
+            );
             let (own, main) = (pool.clone(), pool.threads().worker);
             thread.run(move |thread| main(own, core, thread, first_task));
         }

@@ -10,4 +10,4 @@ pub mod withdraw;
 
 pub use growth::{Available, Recruit};
 pub use parts::{Scheduler, Threads};
-pub use retirement::{Retirement};
+pub use retirement::Retirement;

@@ -10,15 +10,18 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::pool_table::PoolTable;
 use crate::admission::{Admission, Gate, GateState, RejectReason, Wakeups};
-use crate::forks::{Forks};
+use crate::forks::Forks;
 use crate::os::{Affinity, usable_cpus};
 use crate::queue::{Queue, Ready};
-use crate::registry::{BackOff, Core, Count, Hooks, Idle, Metrics, MonitorHandle, Registry, RunState, Standby, ThreadInfo, Token, UserCode};
+use crate::registry::{
+    BackOff, Core, Count, Hooks, Idle, Metrics, MonitorHandle, Registry, RunState, Standby,
+    ThreadInfo, Token, UserCode,
+};
 use crate::settings::{InForce, Limits, Settings};
 use crate::sync::{CachePadded, Waiter, fence, fence_after_rmw};
 use crate::task::{Context, Entry, PRIORITIES, PoolId};
-use super::pool_table::{PoolTable};
 
 static POOLS: PoolTable<Scheduler> = PoolTable::new();
 
@@ -210,7 +213,10 @@ impl Scheduler {
         if wakeups.joiners {
             self.queue.joiners().notify_all();
         }
-        for priority in PRIORITIES.into_iter().filter(|it| wakeups.room[*it as usize]) {
+        for priority in PRIORITIES
+            .into_iter()
+            .filter(|it| wakeups.room[*it as usize])
+        {
             self.admission.notify_one(priority);
         }
         wakeups.submitters.into_iter().for_each(Waiter::wake);

@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock, Weak};
 
-use crate::sync::{CachePadded};
-use crate::task::{PoolId};
+use crate::sync::CachePadded;
+use crate::task::PoolId;
 
 /// Only pools whose numbers are this far apart share a lock.
 const SHARDS: usize = 256;
@@ -26,12 +26,18 @@ impl<T> PoolTable<T> {
     }
 
     pub fn get(&self, id: PoolId) -> Option<Arc<T>> {
-        let pools = self.shard(id).read().unwrap_or_else(PoisonError::into_inner);
+        let pools = self
+            .shard(id)
+            .read()
+            .unwrap_or_else(PoisonError::into_inner);
         pools.get(&id)?.upgrade()
     }
 
     pub fn set(&self, id: PoolId, pool: Option<&Arc<T>>) {
-        let mut pools = self.shard(id).write().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = self
+            .shard(id)
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
         match pool {
             Some(pool) => _ = pools.insert(id, Arc::downgrade(pool)),
             // An emptied map would keep a node.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::settings::{Settings};
-use super::{growth};
-use super::parts::{Scheduler};
+use super::growth;
+use super::parts::Scheduler;
+use crate::settings::Settings;
 
 /// `edit` must give valid settings, or an error.
 pub fn reconfigure<E>(

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::growth;
+use super::parts::Scheduler;
 use crate::registry::{Core, RunState, Seat, ThreadInfo};
 use crate::sync::{Deadline, Instant, Pinned};
-use crate::task::{Entry};
-use super::{growth};
-use super::parts::{Scheduler};
+use crate::task::Entry;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Retirement {
@@ -27,7 +27,8 @@ pub fn reason(pool: &Scheduler, is_temporary: bool, timed_out: bool) -> Option<R
     } else if pool.is_oversized() {
         Some(why_oversized(pool))
     } else {
-        (timed_out && pool.registry().live() > pool.limits().floor()).then_some(Retirement::KeepAlive)
+        (timed_out && pool.registry().live() > pool.limits().floor())
+            .then_some(Retirement::KeepAlive)
     }
 }
 
@@ -70,7 +71,8 @@ pub fn retire(
         Retirement::Done => (0, 0),
     };
     let try_leave = || {
-        let has_work = pool.admission().has_due_aside() || pool.forks().has_own_or_listed(core.forks());
+        let has_work =
+            pool.admission().has_due_aside() || pool.forks().has_own_or_listed(core.forks());
         if (live == 1 && has_work) || (is_free && !pool.gate().reacquire(may_wait)) {
             return false;
         }

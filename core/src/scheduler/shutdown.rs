@@ -1,10 +1,10 @@
 //! Shutting a pool down, and waiting for its tasks or its end.
 
-use crate::admission::{Wakeups};
+use super::parts::Scheduler;
+use crate::admission::Wakeups;
 use crate::registry::{Count, Locked, RunState, WorkerState};
 use crate::sync::{Deadline, Pinned, Time};
 use crate::task::{Context, Entry, TaskError};
-use super::parts::{Scheduler};
 
 pub fn shutdown(pool: &Scheduler) {
     drop(close_gate(pool, RunState::Shutdown));
@@ -17,7 +17,9 @@ pub fn shutdown(pool: &Scheduler) {
 /// Drops runs that are out of the pool's accounts, and with them their series.
 fn end_periodic_tasks(pool: &Scheduler, mut runs: Vec<Entry>) {
     for run in runs.iter_mut().filter_map(Entry::claim_to_drop) {
-        Context::inside(pool.id(), || run.discard(TaskError::Cancelled, pool.user_code()));
+        Context::inside(pool.id(), || {
+            run.discard(TaskError::Cancelled, pool.user_code())
+        });
     }
 }
 

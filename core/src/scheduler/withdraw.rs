@@ -2,22 +2,27 @@
 
 use std::sync::Arc;
 
-use crate::admission::{Wakeups};
+use super::growth;
+use super::parts::Scheduler;
+use crate::admission::Wakeups;
 use crate::registry::{Count, RunState, WorkerState};
 use crate::sync::{Pinned, fence_after_rmw, thread};
 use crate::task::{Claimed, Context, Place, Priority, TaskError};
-use super::{growth};
-use super::parts::{Scheduler};
 
 /// Takes out a task that the caller has claimed, and that will not run. Returns the place that it
 /// had, which the caller must free or give to another.
 pub fn take_out(pool: &Scheduler, task: &Claimed<'_>, wakeups: &mut Wakeups) -> Place {
-    let withdraw = |record| pool.queue().withdraw(pool.admission(), record, wakeups).place();
+    let withdraw = |record| {
+        pool.queue()
+            .withdraw(pool.admission(), record, wakeups)
+            .place()
+    };
     task.record().map_or(Place::Queue, withdraw)
 }
 
 fn priority_of(task: &Claimed<'_>) -> Priority {
-    task.record().map_or(Priority::Normal, |it| it.options().priority)
+    task.record()
+        .map_or(Priority::Normal, |it| it.options().priority)
 }
 
 /// Drops a task that has been taken out of this `place`, and counts it.
@@ -68,8 +73,13 @@ pub fn withdraw(pool: &Arc<Scheduler>, task: Claimed<'_>, why: TaskError) {
 
 /// Frees the place of a task that has been claimed where it lies, for a worker that has joined it.
 pub fn start_early(pool: &Scheduler, task: &Claimed<'_>) {
-    let (place, priority) = (task.record().map_or(Place::Queue, |it| it.take_place().place()), priority_of(task));
-    pool.admission().free(place, priority, 0, &mut Wakeups::default());
+    let (place, priority) = (
+        task.record()
+            .map_or(Place::Queue, |it| it.take_place().place()),
+        priority_of(task),
+    );
+    pool.admission()
+        .free(place, priority, 0, &mut Wakeups::default());
     pool.notify();
     count_dead_entry(pool, place, priority);
 }

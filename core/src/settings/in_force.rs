@@ -1,7 +1,7 @@
 //! The settings in force, as the user gave them. Hot paths read `Limits` instead.
 
+use super::values::Settings;
 use crate::sync::{Mutex, MutexGuard, WaitEntry, WaitList};
-use super::values::{Settings};
 
 pub struct InForce {
     settings: Mutex<Settings>,

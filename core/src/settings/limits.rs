@@ -4,9 +4,9 @@
 
 use std::time::Duration;
 
-use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Time, fence_after_rmw, nanos};
-use crate::sync::Ordering::{Relaxed};
 use super::values::{Growth, Rejection, Settings};
+use crate::sync::Ordering::Relaxed;
+use crate::sync::{AtomicBool, AtomicU64, AtomicUsize, Time, fence_after_rmw, nanos};
 
 const OFF: u64 = u64::MAX;
 
@@ -103,14 +103,19 @@ impl Limits {
 
     /// Ends with a fence, whose partner is that of a push: look for waiting work next.
     pub fn count_blocked(&self, is_entering: bool) {
-        self.blocked.fetch_add(if is_entering { 1 } else { usize::MAX }, Relaxed);
+        self.blocked
+            .fetch_add(if is_entering { 1 } else { usize::MAX }, Relaxed);
         fence_after_rmw();
     }
 
     /// Changes the count of stand-ins. Only those of the `live` workers that the pool would not
     /// want anyway can be among them.
     pub fn count_stand_ins(&self, change: isize, live: usize) {
-        let unwanted = if self.is_eager() { 0 } else { live.saturating_sub(self.target()) };
+        let unwanted = if self.is_eager() {
+            0
+        } else {
+            live.saturating_sub(self.target())
+        };
         let count = self.stand_ins.load(Relaxed).saturating_add_signed(change);
         self.stand_ins.store(count.min(unwanted), Relaxed);
     }

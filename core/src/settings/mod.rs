@@ -4,6 +4,6 @@ mod in_force;
 mod limits;
 mod values;
 
-pub use in_force::{InForce};
+pub use in_force::InForce;
 pub use limits::{Limits, Size};
 pub use values::{Growth, MAX_COUNT, MIN_STACK_SIZE, Rejection, Settings, UNBOUNDED};

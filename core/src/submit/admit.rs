@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use super::submission::{Refusal, Request, Submission};
 use crate::admission::{GateState, Miss, RejectReason, Wakeups};
 use crate::queue::{Local, Ready, Terms, Ticket};
 use crate::scheduler::{Scheduler, growth};
 use crate::settings::{Rejection, Size};
 use crate::sync::{Spin, Time};
 use crate::task::{Context, Entry, Place, QueueRef};
-use crate::worker::{Worker};
-use super::submission::{Refusal, Request, Submission};
+use crate::worker::Worker;
 
 /// With no worker at all, a submitter tries this often to start one.
 const START_ATTEMPTS: u32 = 2;
@@ -53,7 +53,11 @@ fn push_to_deque(ready: &Ready, deque: &Local<Entry>, build: impl FnOnce() -> En
 
 /// Takes the same three steps as Java's `ThreadPoolExecutor`. Each pass decides from one look at the
 /// gate, and starts again if the gate has changed.
-pub fn admit(pool: &Arc<Scheduler>, task: &mut dyn Submission, terms: Terms) -> Result<(), Refusal> {
+pub fn admit(
+    pool: &Arc<Scheduler>,
+    task: &mut dyn Submission,
+    terms: Terms,
+) -> Result<(), Refusal> {
     let request = task.request();
     if let Some(delay) = request.delay {
         let now = Time::now();
@@ -62,7 +66,8 @@ pub fn admit(pool: &Arc<Scheduler>, task: &mut dyn Submission, terms: Terms) -> 
         pool.start_monitor().map_err(Refusal::Other)?;
     }
     // A new worker cannot start a task that must wait for its key, but can make room for it.
-    let is_key_free = |key| pool.gate().backlog() > 0 || pool.queue().keys().lock(key).turn().is_none();
+    let is_key_free =
+        |key| pool.gate().backlog() > 0 || pool.queue().keys().lock(key).turn().is_none();
     let (mut failed_starts, mut spin) = (0, Spin::new());
     loop {
         let gate = open_gate(pool).map_err(Refusal::Other)?;
@@ -72,7 +77,9 @@ pub fn admit(pool: &Arc<Scheduler>, task: &mut dyn Submission, terms: Terms) -> 
                 && pool.registry().ctl().reserve(size)
         };
         // 1. Below the core size, start a worker with this task.
-        let size = pool.admission().size_before_queueing(gate, pool.workers(), failed_starts);
+        let size = pool
+            .admission()
+            .size_before_queueing(gate, pool.workers(), failed_starts);
         if reserve(size) {
             match start_worker(pool, task, Size::Wanted, terms) {
                 Some(true) => return Ok(()),
@@ -109,16 +116,36 @@ pub fn admit(pool: &Arc<Scheduler>, task: &mut dyn Submission, terms: Terms) -> 
     }
 }
 
-fn add(pool: &Scheduler, task: &mut dyn Submission, gate: GateState, terms: Terms) -> Result<Option<Entry>, Miss> {
+fn add(
+    pool: &Scheduler,
+    task: &mut dyn Submission,
+    gate: GateState,
+    terms: Terms,
+) -> Result<Option<Entry>, Miss> {
     let (Request { priority, key, .. }, build) = (task.request(), || task.build());
-    pool.change(|wakeups| (pool.queue()).add((pool.admission(), gate), (priority, key), terms, build, wakeups))
+    pool.change(|wakeups| {
+        (pool.queue()).add(
+            (pool.admission(), gate),
+            (priority, key),
+            terms,
+            build,
+            wakeups,
+        )
+    })
 }
 
-pub(super) fn queue(pool: &Arc<Scheduler>, task: &mut dyn Submission, gate: GateState, terms: Terms) -> Result<(), Miss> {
+pub(super) fn queue(
+    pool: &Arc<Scheduler>,
+    task: &mut dyn Submission,
+    gate: GateState,
+    terms: Terms,
+) -> Result<(), Miss> {
     match add(pool, task, gate, terms)? {
         Some(plain) => enqueue(pool, || plain),
         // The gate may not have seen it come, so the pool may have had reason to grow meanwhile.
-        None if growth::room_to_grow(pool) > 0 && (pool.has_ready_aside() || pool.limits().blocked() > 0) => {
+        None if growth::room_to_grow(pool) > 0
+            && (pool.has_ready_aside() || pool.limits().blocked() > 0) =>
+        {
             growth::grow_for_ready_tasks(pool);
         }
         None => {}
@@ -127,13 +154,22 @@ pub(super) fn queue(pool: &Arc<Scheduler>, task: &mut dyn Submission, gate: Gate
 }
 
 /// Accepts a task for a worker that the caller has, unless it must wait for its key.
-pub(super) fn accept_for_worker(pool: &Scheduler, task: &mut dyn Submission, ticket: Option<Ticket>) -> Option<Entry> {
+pub(super) fn accept_for_worker(
+    pool: &Scheduler,
+    task: &mut dyn Submission,
+    ticket: Option<Ticket>,
+) -> Option<Entry> {
     add(pool, task, pool.gate().load(), Terms::ToWorker(ticket)).ok()?
 }
 
 /// For a count that the caller has reserved. Tells whether the new worker has the task, or gives
 /// `None` if there is no such worker.
-fn start_worker(pool: &Arc<Scheduler>, task: &mut dyn Submission, size: Size, terms: Terms) -> Option<bool> {
+fn start_worker(
+    pool: &Arc<Scheduler>,
+    task: &mut dyn Submission,
+    size: Size,
+    terms: Terms,
+) -> Option<bool> {
     let recruit = growth::recruit(pool, size)?;
     let first_task = accept_for_worker(pool, task, terms.ticket());
     let is_accepted = first_task.is_some();
@@ -153,7 +189,11 @@ fn take_timer_place(pool: &Scheduler, is_series: bool) -> Result<(), RejectReaso
     }
 }
 
-fn delay(pool: &Arc<Scheduler>, task: &mut dyn Submission, times: (Time, Time)) -> Result<(), RejectReason> {
+fn delay(
+    pool: &Arc<Scheduler>,
+    task: &mut dyn Submission,
+    times: (Time, Time),
+) -> Result<(), RejectReason> {
     pool.start_monitor()?;
     take_timer_place(pool, false)?;
     let Entry::Cell(task) = task.build() else {

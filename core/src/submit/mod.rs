@@ -8,5 +8,5 @@ pub mod policy;
 pub mod room;
 mod submission;
 
-pub use room::{Waiting};
+pub use room::Waiting;
 pub use submission::{Refusal, Request, Submission};

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use super::submission::{Refusal, Request, Submission};
+use super::{admit, room};
 use crate::admission::{Miss, RejectReason};
 use crate::queue::{Oldest, Terms};
 use crate::registry::{Count, WorkerState};
 use crate::scheduler::{Scheduler, withdraw};
-use crate::settings::{Rejection};
+use crate::settings::Rejection;
 use crate::sync::{Deadline, thread};
 use crate::task::{Claimed, Context, Entry, Source, TaskError};
-use crate::trace::{event};
+use crate::trace::event;
 use crate::worker::{Worker, nested, run};
-use super::{admit, room};
-use super::submission::{Refusal, Request, Submission};
 
 /// How many refused tasks may be running, one inside another, on one thread.
 const MOST_NESTED: u32 = 32;
@@ -32,7 +32,12 @@ pub fn submit(pool: &Arc<Scheduler>, task: &mut dyn Submission) -> Result<(), Re
 }
 
 /// `None` if there was no task to evict just now.
-fn overflow(pool: &Arc<Scheduler>, task: &mut dyn Submission, policy: Rejection, miss: Miss) -> Option<Result<(), RejectReason>> {
+fn overflow(
+    pool: &Arc<Scheduler>,
+    task: &mut dyn Submission,
+    policy: Rejection,
+    miss: Miss,
+) -> Option<Result<(), RejectReason>> {
     if let Some(is_taken) = task.offer() {
         return Some(is_taken.then_some(()).ok_or(RejectReason::Full));
     }
@@ -54,7 +59,12 @@ fn overflow(pool: &Arc<Scheduler>, task: &mut dyn Submission, policy: Rejection,
 
 /// For a full pool: waits as `Waiting::wait` does. A worker could be waiting for itself, so it runs
 /// the task instead.
-pub fn block(pool: &Arc<Scheduler>, task: &mut dyn Submission, deadline: Deadline, is_over: impl Fn() -> bool) -> Result<(), RejectReason> {
+pub fn block(
+    pool: &Arc<Scheduler>,
+    task: &mut dyn Submission,
+    deadline: Deadline,
+    is_over: impl Fn() -> bool,
+) -> Result<(), RejectReason> {
     Worker::with_current_of(pool, |worker| match worker {
         Some(worker) if task.request().key.is_none() && may_nest() => {
             admit::open_gate(pool)?;
@@ -86,7 +96,11 @@ fn queue_past_bound(pool: &Arc<Scheduler>, task: &mut dyn Submission) -> Result<
 
 /// Gives the newcomer the place of the oldest task, so the bound is never passed. A shutdown comes
 /// too late to refuse it: the other would be lost for nothing, and its place still keeps the workers.
-fn evict_for(pool: &Arc<Scheduler>, task: &mut dyn Submission, miss: Miss) -> Option<Result<(), RejectReason>> {
+fn evict_for(
+    pool: &Arc<Scheduler>,
+    task: &mut dyn Submission,
+    miss: Miss,
+) -> Option<Result<(), RejectReason>> {
     let Request { priority, key, .. } = task.request();
     if key.is_some_and(|key| pool.queue().keys().lock(key).has_submitters()) {
         return Some(Err(RejectReason::Full));
@@ -100,7 +114,8 @@ fn evict_for(pool: &Arc<Scheduler>, task: &mut dyn Submission, miss: Miss) -> Op
     };
     let victim = oldest.claim_to_evict()?;
     let place = pool.change(|wakeups| withdraw::take_out(pool, &victim, wakeups));
-    let is_queued = place.is_in_queue() && admit::queue(pool, task, pool.gate().load(), Terms::InPlaceOf(place)).is_ok();
+    let is_queued = place.is_in_queue()
+        && admit::queue(pool, task, pool.gate().load(), Terms::InPlaceOf(place)).is_ok();
     match is_queued {
         true => count_rejection(pool, RejectReason::Full),
         false => pool.change(|wakeups| pool.admission().free(place, priority, 0, wakeups)),

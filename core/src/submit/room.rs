@@ -10,26 +10,38 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
 
+use super::admit;
+use super::submission::{Refusal, Request, Submission};
 use crate::admission::{Miss, RejectReason};
 use crate::queue::{Terms, Ticket};
-use crate::registry::{tuning};
-use crate::scheduler::{Scheduler};
+use crate::registry::tuning;
+use crate::scheduler::Scheduler;
 use crate::sync::{Deadline, WaitEntry, Waiter};
 use crate::worker::wait;
-use super::{admit};
-use super::submission::{Refusal, Request, Submission};
 
 /// Submits a task once there is room. Gives up as `Waiting::wait` does.
-pub fn submit_by(pool: &Arc<Scheduler>, task: &mut dyn Submission, deadline: Deadline, is_over: impl Fn() -> bool) -> Result<(), RejectReason> {
+pub fn submit_by(
+    pool: &Arc<Scheduler>,
+    task: &mut dyn Submission,
+    deadline: Deadline,
+    is_over: impl Fn() -> bool,
+) -> Result<(), RejectReason> {
     let mut waiting = Waiting::new(pool, task.request());
-    waiting.wait(deadline, is_over, |ticket| admit::admit(pool, task, Terms::Bounded(ticket)))
+    waiting.wait(deadline, is_over, |ticket| {
+        admit::admit(pool, task, Terms::Bounded(ticket))
+    })
 }
 
-pub async fn submit_async(pool: &Arc<Scheduler>, task: &mut impl Submission) -> Result<(), RejectReason> {
+pub async fn submit_async(
+    pool: &Arc<Scheduler>,
+    task: &mut impl Submission,
+) -> Result<(), RejectReason> {
     let mut waiting = Waiting::new(pool, task.request());
     poll_fn(|cx| {
         let waiter = || Waiter::Future(cx.waker().clone());
-        let decision = waiting.poll(waiter, |ticket| admit::admit(pool, task, Terms::Bounded(ticket)));
+        let decision = waiting.poll(waiter, |ticket| {
+            admit::admit(pool, task, Terms::Bounded(ticket))
+        });
         decision.map_or(Poll::Pending, Poll::Ready)
     })
     .await
@@ -76,9 +88,13 @@ impl<'a> Waiting<'a> {
             decision = tuning::spin_for_room(self.pool.limits().capacity(), try_again);
         }
         loop {
-            if let Some(decision) = decision.or_else(|| self.poll(Waiter::this_thread, &mut admit)) {
+            if let Some(decision) = decision.or_else(|| self.poll(Waiter::this_thread, &mut admit))
+            {
                 return decision;
-            } else if is_over() || !wait::blocked_on(self.pool.id(), || deadline.park()) || is_over() {
+            } else if is_over()
+                || !wait::blocked_on(self.pool.id(), || deadline.park())
+                || is_over()
+            {
                 return Err(RejectReason::TimedOut);
             }
             decision = None;
@@ -88,7 +104,12 @@ impl<'a> Waiting<'a> {
     fn stand_in_line(&mut self, waiter: impl FnOnce() -> Option<Waiter>) {
         if let Some(key) = self.key {
             let waiter = waiter();
-            let replaced = self.pool.queue().keys().lock(key).wait(&mut self.ticket, waiter);
+            let replaced = self
+                .pool
+                .queue()
+                .keys()
+                .lock(key)
+                .wait(&mut self.ticket, waiter);
             replaced.into_iter().for_each(Waiter::discard);
         }
     }
@@ -132,7 +153,10 @@ impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         if let Some((key, ticket)) = self.key.zip(self.ticket) {
             let leave = |wakeups: &mut _| self.pool.queue().keys().lock(key).leave(ticket, wakeups);
-            self.pool.change(leave).into_iter().for_each(Waiter::discard);
+            self.pool
+                .change(leave)
+                .into_iter()
+                .for_each(Waiter::discard);
         }
         self.leave_room();
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::admission::{Miss, RejectReason};
-use crate::settings::{Rejection};
+use crate::settings::Rejection;
 use crate::task::{Entry, Priority};
 
 /// The options that decide where a task waits.

@@ -17,13 +17,13 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use crate::sync::{AtomicBool, AtomicU32, Mutex, Ordering, Time, UnsafeCell, Waiter, unwind};
-use crate::sync::unwind::{Payload};
 use super::frame::{Cancellation, Frame};
-use super::options::{Options};
+use super::options::Options;
 use super::outcome::{Panic, TaskError};
 use super::pair::{Memory, Owner};
 use super::record::{MaybeRecord, Record};
+use crate::sync::unwind::Payload;
+use crate::sync::{AtomicBool, AtomicU32, Mutex, Ordering, Time, UnsafeCell, Waiter, unwind};
 
 const RETURNED: u32 = 1;
 const CLAIMED: u32 = 1 << 1;

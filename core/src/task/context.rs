@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use crate::sync::{plain_thread_local};
-use super::id::{PoolId};
+use super::id::PoolId;
+use crate::sync::plain_thread_local;
 
 #[derive(Clone, Copy)]
 pub struct Context {

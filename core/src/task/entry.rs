@@ -1,11 +1,11 @@
 //! A task on its way through the pool: queued, claimed, ended, published.
 
-use crate::sync::{Time, unwind};
-use crate::sync::unwind::{Payload};
 use super::cell::{Claim, HandleRef, Publisher, QueueRef, Source};
-use super::inline::{InlineFn};
-use super::outcome::{TaskError};
-use super::record::{Record};
+use super::inline::InlineFn;
+use super::outcome::TaskError;
+use super::record::Record;
+use crate::sync::unwind::Payload;
+use crate::sync::{Time, unwind};
 
 /// A task as a queue holds it.
 pub enum Entry {

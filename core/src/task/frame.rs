@@ -11,8 +11,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{iter, mem};
 
+use super::id::PoolId;
 use crate::sync::{AtomicBool, plain_thread_local};
-use super::id::{PoolId};
 
 plain_thread_local! {
     static CURRENT: Cell<*const Frame> = Cell::new(ptr::null());
@@ -125,7 +125,8 @@ impl Frame {
     /// Runs `task` as the root of a tree of frames.
     #[inline]
     pub fn root<R>(cancellation: Option<&dyn Cancellation>, task: impl FnOnce() -> R) -> R {
-        let returned_by = Self::with_current(|frame| frame.map_or(PoolId::NONE, |it| it.returned_by));
+        let returned_by =
+            Self::with_current(|frame| frame.map_or(PoolId::NONE, |it| it.returned_by));
         Self::root_with(cancellation, returned_by, task)
     }
 
@@ -135,7 +136,11 @@ impl Frame {
     }
 
     #[inline]
-    fn root_with<R>(cancellation: Option<&dyn Cancellation>, returned_by: PoolId, task: impl FnOnce() -> R) -> R {
+    fn root_with<R>(
+        cancellation: Option<&dyn Cancellation>,
+        returned_by: PoolId,
+        task: impl FnOnce() -> R,
+    ) -> R {
         type Borrowed<'a> = NonNull<dyn Cancellation + 'a>;
         // SAFETY: only the lifetime changes, and the frame is gone before the borrow ends.
         let erase = |borrowed| unsafe { mem::transmute::<Borrowed, Borrowed<'static>>(borrowed) };
@@ -190,7 +195,9 @@ impl Frame {
             unsafe { frame.parent.as_ref().or(frame.beneath.as_ref()) }
         }
         let is_it = |other: NonNull<_>| ptr::addr_eq(other.as_ptr(), cancellation);
-        Self::with_current(|frame| iter::successors(frame, outer).any(|it| it.cancellation.is_some_and(is_it)))
+        Self::with_current(|frame| {
+            iter::successors(frame, outer).any(|it| it.cancellation.is_some_and(is_it))
+        })
     }
 
     /// The pool that handed back the task that this thread is working for.

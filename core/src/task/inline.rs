@@ -5,9 +5,9 @@
 use std::marker::PhantomData;
 use std::mem::{self, MaybeUninit};
 
-use crate::sync::{Time};
-use super::{recycle};
-use super::recycle::{Boxed};
+use super::recycle;
+use super::recycle::Boxed;
+use crate::sync::Time;
 
 /// With the vtable pointer and a queue slot's state word, this fills one cache line.
 type Storage = MaybeUninit<[u64; 6]>;

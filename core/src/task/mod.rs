@@ -13,11 +13,11 @@ mod record;
 mod recycle;
 
 pub use cell::{Blank, HandleRef, Publisher, QueueRef, Source};
-pub use context::{Context};
+pub use context::Context;
 pub use entry::{Claimed, Ended, Entry};
 pub use frame::{Cancellation, DEPTHS, Frame, FrameId, OwnedFrame};
-pub use id::{PoolId};
-pub use inline::{InlineFn};
+pub use id::PoolId;
+pub use inline::InlineFn;
 pub use options::{Options, PRIORITIES, Priority};
 pub use outcome::{Panic, TaskError};
 pub use record::{Place, Record, Standing};

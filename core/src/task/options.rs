@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::sync::{Time};
+use crate::sync::Time;
 
 /// How urgent a task is. See `TaskBuilder::priority`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,4 +41,3 @@ impl Default for Options {
         }
     }
 }
-

@@ -5,7 +5,7 @@ use std::error::Error;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use crate::sync::unwind::{Payload};
+use crate::sync::unwind::Payload;
 
 /// Why an accepted task gave no result.
 #[derive(Debug)]

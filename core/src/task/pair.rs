@@ -6,8 +6,8 @@ use std::alloc::Layout;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
+use super::recycle;
 use crate::sync::{AtomicU32, Ordering};
-use super::{recycle};
 
 #[repr(C)]
 pub(super) struct Owned<T: ?Sized> {

@@ -12,9 +12,9 @@
 
 use std::sync::atomic::AtomicU64;
 
-use crate::sync::{AtomicU32};
+use super::options::Options;
+use crate::sync::AtomicU32;
 use crate::sync::Ordering::{AcqRel, Acquire, Relaxed};
-use super::options::{Options};
 
 const PLACE: u32 = 7;
 const EARLY: u32 = 1 << 3;
@@ -126,7 +126,10 @@ impl Record {
     /// Swaps the place `from` for another. Returns what was there, or `None` if that was not `from`.
     pub fn change_place(&self, from: Place, to: Place, is_blocked: bool) -> Option<Standing> {
         let change = |old| (Standing(old).place() == from).then_some(word(to, is_blocked));
-        self.word.fetch_update(AcqRel, Acquire, change).ok().map(Standing)
+        self.word
+            .fetch_update(AcqRel, Acquire, change)
+            .ok()
+            .map(Standing)
     }
 
     #[inline]

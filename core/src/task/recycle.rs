@@ -15,8 +15,8 @@ use std::ptr::NonNull;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::os::{prefetch_to_write};
-use crate::sync::{CachePadded};
+use crate::os::prefetch_to_write;
+use crate::sync::CachePadded;
 
 /// The first holds the cell of a closure and result of one word each. Every line of a cell crosses
 /// between cores twice, so that one is kept apart from larger ones.

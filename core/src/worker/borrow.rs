@@ -6,19 +6,22 @@
 
 use std::sync::Arc;
 
-use crate::os::{Stack};
-use crate::registry::{WorkerState};
+use super::current::Worker;
+use crate::os::Stack;
+use crate::registry::WorkerState;
 use crate::scheduler::{Available, Scheduler, growth};
-use crate::settings::{Size};
+use crate::settings::Size;
 use crate::sync::{Deadline, Spin, Waiter};
 use crate::task::{Context, Frame};
-use super::current::{Worker};
 
 /// Calls `work`, which must not unwind, as one of the pool's workers. Returns `false`, without
 /// calling it, if no worker is to be had, or this thread is not fit to stand in for one.
 pub fn worker(pool: &Arc<Scheduler>, work: impl FnOnce()) -> bool {
     // Another pool's worker would no longer be there for the calls back into that pool.
-    if Worker::with_current(|worker| worker.is_some()) || Context::get().is_inside(pool.id()) || Frame::current_returned_by() == Some(pool.id()) {
+    if Worker::with_current(|worker| worker.is_some())
+        || Context::get().is_inside(pool.id())
+        || Frame::current_returned_by() == Some(pool.id())
+    {
         return false;
     }
     // The work may count on what a worker's thread has.
@@ -45,7 +48,11 @@ pub fn worker(pool: &Arc<Scheduler>, work: impl FnOnce()) -> bool {
     pool.idle().take_back(core, &owner);
     submitter.into_iter().for_each(Waiter::wake);
     // The last look that the worker would take before it parks.
-    if pool.has_work_for_parked_worker() || pool.is_drained() || pool.is_oversized() || pool.admission().has_waiters() {
+    if pool.has_work_for_parked_worker()
+        || pool.is_drained()
+        || pool.is_oversized()
+        || pool.admission().has_waiters()
+    {
         pool.idle().notify_one();
     }
     true

@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use crate::forks::{Fork, ForkCache};
-use crate::os::{Stack};
+use crate::os::Stack;
 use crate::registry::{Core, Count, Offers};
 use crate::scheduler::{Scheduler, growth, reconfigure};
-use crate::settings::{Size};
+use crate::settings::Size;
 use crate::sync::{Scoped, plain_thread_local};
 use crate::task::{Frame, FrameId};
 
@@ -39,7 +39,12 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub(super) fn new(pool: Arc<Scheduler>, core: Box<Core>, stack: Stack, is_borrowed: bool) -> Self {
+    pub(super) fn new(
+        pool: Arc<Scheduler>,
+        core: Box<Core>,
+        stack: Stack,
+        is_borrowed: bool,
+    ) -> Self {
         Self {
             pool,
             core,
@@ -54,7 +59,10 @@ impl Worker {
     }
 
     /// Goes on with the core that `exchange` gives for this one.
-    pub(super) fn exchange_core(self, exchange: impl FnOnce(&Arc<Scheduler>, Box<Core>) -> Box<Core>) -> Self {
+    pub(super) fn exchange_core(
+        self,
+        exchange: impl FnOnce(&Arc<Scheduler>, Box<Core>) -> Box<Core>,
+    ) -> Self {
         let core = exchange(&self.pool, self.core);
         Self { core, ..self }
     }
@@ -115,10 +123,16 @@ impl Worker {
     pub(super) fn find_fork_elsewhere(&self, frames: Option<&[FrameId]>) -> Option<Fork> {
         let forks = self.pool.forks();
         let listed = match frames {
-            Some(all) => (forks.list()).take(|fork| all.iter().any(|id| fork.frame().is_within(*id))),
+            Some(all) => {
+                (forks.list()).take(|fork| all.iter().any(|id| fork.frame().is_within(*id)))
+            }
             None => forks.list().pop(),
         };
-        let steal = || forks.steal(self.core.forks(), frames).inspect(|_| self.core.metrics().count_steal());
+        let steal = || {
+            forks
+                .steal(self.core.forks(), frames)
+                .inspect(|_| self.core.metrics().count_steal())
+        };
         listed.or_else(steal)
     }
 

@@ -7,12 +7,12 @@
 
 use std::sync::Arc;
 
+use super::wait;
 use crate::forks::{Fork, Latch};
 use crate::scheduler::{Available, Scheduler, growth};
-use crate::settings::{Size};
+use crate::settings::Size;
 use crate::sync::{AtomicUsize, Deadline, Ordering, thread, unwind};
-use crate::task::{Frame};
-use super::{wait};
+use crate::task::Frame;
 
 /// Has up to `most` free or new workers, for which `is_fit` holds, call `serve`. Then calls `lead`
 /// with their number, and waits until they are free again. Neither may unwind.
@@ -23,7 +23,11 @@ pub fn workers<R>(
     serve: impl Fn() + Sync,
     lead: impl FnOnce(usize) -> R,
 ) -> R {
-    let most = if Frame::current_returned_by() == Some(pool.id()) { 0 } else { most };
+    let most = if Frame::current_returned_by() == Some(pool.id()) {
+        0
+    } else {
+        most
+    };
     let (answers, enlisted) = (AtomicUsize::new(0), AtomicUsize::new(0));
     // Acquire: pairs with `answer`.
     let answered = || answers.load(Ordering::Acquire);

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::queue::{LockedKey};
+use super::current::Worker;
+use super::{nested, run};
+use crate::queue::LockedKey;
 use crate::scheduler::{Scheduler, withdraw};
 use crate::sync::{Waiter, thread};
 use crate::task::{Claimed, Frame, HandleRef, PoolId, QueueRef, Source, TaskError};
-use super::{nested, run};
-use super::current::{Worker};
 
 /// For a worker that joins a task of its pool: runs it as soon as it may start, unless someone else
 /// does. Meanwhile it runs the tasks ahead of it under its key, for which there may be no other worker.
@@ -27,9 +27,15 @@ pub fn run_when_ready<T>(worker: &Worker, task: &HandleRef<T>) {
     };
     while task.is_unclaimed() {
         let _entry = pool.queue().joiners().watch();
-        let mut key = record.options().key.map(|key| pool.queue().keys().lock(key));
+        let mut key = record
+            .options()
+            .key
+            .map(|key| pool.queue().keys().lock(key));
         let standing = record.note_joined();
-        let ahead = key.as_mut().filter(|_| standing.is_blocked()).and_then(LockedKey::note_joined);
+        let ahead = key
+            .as_mut()
+            .filter(|_| standing.is_blocked())
+            .and_then(LockedKey::note_joined);
         drop(key);
         if !(standing.is_early() || standing.is_blocked()) {
             task.claim_to_run().into_iter().for_each(run);
@@ -48,14 +54,17 @@ pub fn run_when_ready<T>(worker: &Worker, task: &HandleRef<T>) {
     }
 }
 
-const JOINS_OWN_KEY: &str = "a task joined a later task of its own key, which cannot start before it has ended";
+const JOINS_OWN_KEY: &str =
+    "a task joined a later task of its own key, which cannot start before it has ended";
 
 /// Returns `true` if the task will never start.
 pub fn cancel<T>(task: &HandleRef<T>, id: PoolId) -> bool {
     // Taken first: a pool outlives its queued tasks, but only until they are claimed.
     let pool = Scheduler::find(id);
     match (task.claim_to_drop(), pool) {
-        (Some((task, Source::Queue)), Some(pool)) => withdraw::withdraw(&pool, task, TaskError::Cancelled),
+        (Some((task, Source::Queue)), Some(pool)) => {
+            withdraw::withdraw(&pool, task, TaskError::Cancelled)
+        }
         (Some((task, _)), _) => end_returned(task, id, TaskError::Cancelled),
         (None, _) => task.request_cancel(),
     }

@@ -3,14 +3,14 @@
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
+use super::current::Worker;
+use super::wait;
 use crate::forks::{Fork, ForkCache, Latch};
 use crate::scheduler::{Scheduler, growth};
-use crate::sync::{unwind};
-use crate::sync::unwind::{Payload};
+use crate::sync::unwind;
+use crate::sync::unwind::Payload;
 use crate::task::Publisher;
-use crate::trace::{in_current_span};
-use super::{wait};
-use super::current::{Worker};
+use crate::trace::in_current_span;
 
 pub fn install<R: Send>(pool: &Arc<Scheduler>, f: impl FnOnce() -> R + Send) -> R {
     if Worker::with_current_of(pool, |worker| worker.is_some()) {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::os::{Stack};
+use super::current::Worker;
+use super::main::{Loop, Pause};
+use crate::os::Stack;
 use crate::registry::{Core, Parker, Seat, ThreadInfo};
 use crate::scheduler::{Retirement, Scheduler, growth, retirement};
 use crate::sync::{Deadline, Instant, thread};
 use crate::task::{Context, Entry};
-use crate::trace::{event};
-use super::current::{Worker};
-use super::main::{Loop, Pause};
+use crate::trace::event;
 
 pub fn main(pool: Arc<Scheduler>, core: Box<Core>, thread: ThreadInfo, first_task: Option<Entry>) {
     let _alive = pool.exit_token();
@@ -28,7 +28,12 @@ pub fn main(pool: Arc<Scheduler>, core: Box<Core>, thread: ThreadInfo, first_tas
         // Not yet a worker to the hook: what it submits must not wait on this thread's deque.
         pool.user_code().call(|hooks| &hooks.on_thread_start);
         let core = life.live(worker, first_task).into_core();
-        event!(pool, debug, "worker retired", pool_size = pool.registry().live());
+        event!(
+            pool,
+            debug,
+            "worker retired",
+            pool_size = pool.registry().live()
+        );
         pool.user_code().call(|hooks| &hooks.on_thread_stop);
         core
     });
@@ -51,7 +56,8 @@ impl Life {
             pause = match (pause, seat) {
                 (Pause::Idle { since, has_spun }, _) => {
                     let mut timed_out = false;
-                    worker = worker.exchange_core(|pool, core| self.park(pool, core, since, &mut timed_out));
+                    worker = worker
+                        .exchange_core(|pool, core| self.park(pool, core, since, &mut timed_out));
                     worker.core().spin_budget().record_sleep(since, has_spun);
                     worker.enter(|| Loop::new(&worker, seat).resume(since, timed_out))
                 }
@@ -68,9 +74,16 @@ impl Life {
     }
 
     /// The worker is searching before and after.
-    fn park(&self, pool: &Arc<Scheduler>, core: Box<Core>, idle_since: Instant, timed_out: &mut bool) -> Box<Core> {
+    fn park(
+        &self,
+        pool: &Arc<Scheduler>,
+        core: Box<Core>,
+        idle_since: Instant,
+        timed_out: &mut bool,
+    ) -> Box<Core> {
         pool.idle().register(&self.parker, core);
-        let is_needed = pool.has_work_for_parked_worker() || retirement::reason(pool, self.seat.is_none(), false).is_some();
+        let is_needed = pool.has_work_for_parked_worker()
+            || retirement::reason(pool, self.seat.is_none(), false).is_some();
         if !is_needed && pool.is_idle() {
             pool.back_off().end();
             pool.trim();

@@ -7,16 +7,16 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use crate::admission::{Wakeups};
-use crate::forks::{Fork};
+use super::current::Worker;
+use super::run;
+use crate::admission::Wakeups;
+use crate::forks::Fork;
 use crate::registry::{BackOff, Core, RunState, Seat, WorkerState, tuning};
 use crate::scheduler::{Retirement, Scheduler, growth, retirement};
-use crate::settings::{Rejection};
+use crate::settings::Rejection;
+use crate::sync::unwind::Payload;
 use crate::sync::{Instant, MODELLED, Spin, Steal, Time, Waiter, fence, thread};
-use crate::sync::unwind::{Payload};
 use crate::task::{Claimed, Entry, Place, Priority, Publisher, QueueRef, Record};
-use super::current::{Worker};
-use super::run;
 
 /// Once in this many tasks or forks a worker looks at what it would otherwise leave for last.
 const FAIRNESS_PERIOD: usize = if MODELLED { 4 } else { 32 };
@@ -115,7 +115,12 @@ impl<'a> Loop<'a> {
 
     /// Gives `None` after running tasks, trying for a fork, or retiring. Tasks come first.
     #[cold]
-    fn search(&self, mut spin: Option<Spin>, idle_since: Option<Instant>, timed_out: bool) -> Option<Pause> {
+    fn search(
+        &self,
+        mut spin: Option<Spin>,
+        idle_since: Option<Instant>,
+        timed_out: bool,
+    ) -> Option<Pause> {
         let pool = self.pool;
         while !((pool.ready().has_main() && self.run_tasks()) || self.has_retired()) {
             if pool.can_dispatch() {
@@ -128,7 +133,9 @@ impl<'a> Loop<'a> {
                 if !self.retire(why, true) {
                     thread::yield_now();
                 }
-            } else if !(pool.back_off().may_spin(pool.idle(), pool.cpus()) && spin.as_mut().is_some_and(Spin::pause)) {
+            } else if !(pool.back_off().may_spin(pool.idle(), pool.cpus())
+                && spin.as_mut().is_some_and(Spin::pause))
+            {
                 let (since, has_spun) = (idle_since.unwrap_or_else(Instant::now), spin.is_some());
                 return Some(Pause::Idle { since, has_spun });
             }
@@ -360,7 +367,12 @@ impl<'a> Loop<'a> {
 
     #[inline(never)]
     fn choose_next(&self, ended: Option<&Record>, next: &mut Option<Next>) {
-        let fork = self.pool.forks().may_have_any().then(|| self.fork_before_next_task()).flatten();
+        let fork = self
+            .pool
+            .forks()
+            .may_have_any()
+            .then(|| self.fork_before_next_task())
+            .flatten();
         let task = self.choose_task(ended, fork.is_none());
         *next = fork.map(Next::Fork).or(task);
     }
@@ -378,12 +390,19 @@ impl<'a> Loop<'a> {
         let has_passed_turn = resumed.is_some() || wakeups.worker;
         self.wait_if_stopped();
         let task = match may_take && !pool.is_oversized() {
-            true => ready.next(admission, self.core.tasks(), (resumed, has_passed_turn), &mut wakeups),
+            true => ready.next(
+                admission,
+                self.core.tasks(),
+                (resumed, has_passed_turn),
+                &mut wakeups,
+            ),
             false => (resumed.map(|it| ready.resume(it, &mut wakeups)), None).1,
         };
         if let Some(entry) = &task {
             let place = |it: &Record| (it.take_place().place(), it.options().priority);
-            let (place, priority) = entry.record().map_or((Place::Queue, Priority::Normal), place);
+            let (place, priority) = entry
+                .record()
+                .map_or((Place::Queue, Priority::Normal), place);
             admission.free(place, priority, self.core.handle().stripe(), &mut wakeups);
         }
         if task.is_some() || ended.is_some() {
@@ -445,7 +464,8 @@ impl<'a> Loop<'a> {
     fn fork_before_next_task(&self) -> Option<Fork> {
         let (forks, own) = (self.pool.forks(), self.core.forks());
         forks.unmark_if_empty(own);
-        let is_due = self.is_fairness_due() || (forks.has_own_or_listed(own) && self.worker.are_tasks_waiting());
+        let is_due = self.is_fairness_due()
+            || (forks.has_own_or_listed(own) && self.worker.are_tasks_waiting());
         (is_due && !self.pool.is_oversized()).then(|| self.find_fork())?
     }
 
@@ -477,7 +497,9 @@ impl<'a> Loop<'a> {
         let mut map_frame = first.owned_frame().cloned();
         cache.run(first, None);
         for count in 1usize.. {
-            if (self.worker.has_paused() || count.is_multiple_of(FAIRNESS_PERIOD)) && self.worker.is_wanted_elsewhere() {
+            if (self.worker.has_paused() || count.is_multiple_of(FAIRNESS_PERIOD))
+                && self.worker.is_wanted_elsewhere()
+            {
                 break;
             }
             let Some(fork) = self.core.forks().pop() else {

@@ -6,12 +6,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{self, Ordering};
 
-use crate::forks::{Fork};
+use super::current::Worker;
+use super::wait;
+use crate::forks::Fork;
 use crate::scheduler::{Available, Scheduler, growth};
-use crate::sync::{Spin};
+use crate::sync::Spin;
 use crate::task::{FrameId, OwnedFrame};
-use super::{wait};
-use super::current::{Worker};
 
 pub struct MapForks {
     pool: Arc<Scheduler>,
@@ -39,7 +39,14 @@ impl MapForks {
         let is_unused = || Arc::strong_count(&self.frame) == 1;
         let is_own = |fork: &Fork| fork.frame().id() == self.frame.get().id();
         if !is_unused() {
-            (self.pool.forks().list_for(self.frame.get(), self.pool.id()).0.take(is_own).into_iter()).for_each(Fork::discard);
+            (self
+                .pool
+                .forks()
+                .list_for(self.frame.get(), self.pool.id())
+                .0
+                .take(is_own)
+                .into_iter())
+            .for_each(Fork::discard);
         }
         is_unused()
     }

@@ -12,5 +12,5 @@ pub mod nested;
 pub mod run;
 pub mod wait;
 
-pub use current::{Worker};
-pub use map_forks::{MapForks};
+pub use current::Worker;
+pub use map_forks::MapForks;

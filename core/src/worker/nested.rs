@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 
-use crate::scheduler::{growth};
-use crate::sync::{Pinned};
-use crate::task::{Claimed, Context, Frame, Source};
-use super::current::{Worker};
+use super::current::Worker;
 use super::run;
+use crate::scheduler::growth;
+use crate::sync::Pinned;
+use crate::task::{Claimed, Context, Frame, Source};
 
 /// Runs a task that has no place any more. If the stack is low, the worker goes on on a new thread
 /// until that task ends.
@@ -20,7 +20,10 @@ pub fn run(worker: &Worker, task: Claimed<'_>, source: Source) {
 }
 
 fn run_here(worker: &Worker, task: Claimed<'_>, source: Source) {
-    let (pool, keyed) = (worker.pool(), task.record().filter(|it| it.options().key.is_some()));
+    let (pool, keyed) = (
+        worker.pool(),
+        task.record().filter(|it| it.options().key.is_some()),
+    );
     if source == Source::Returned {
         return run::on_caller(pool.user_code(), task);
     }
@@ -33,7 +36,9 @@ fn run_here(worker: &Worker, task: Claimed<'_>, source: Source) {
         growth::grow_for_ready_tasks(pool);
     };
     let task = (task, &Cell::new(None));
-    Frame::root(None, || run::observed(pool, worker.core(), task, pool.user_code(), pass_turn));
+    Frame::root(None, || {
+        run::observed(pool, worker.core(), task, pool.user_code(), pass_turn)
+    });
 }
 
 #[cold]

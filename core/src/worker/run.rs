@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use crate::registry::{Core, Count, UserCode};
-use crate::scheduler::{Scheduler};
+use crate::scheduler::Scheduler;
 use crate::sync::{Time, fence};
 use crate::task::{Claimed, Ended, Frame, Publisher, TaskError};
 

@@ -10,12 +10,12 @@
 
 use std::sync::Arc;
 
+use super::current::Worker;
 use crate::forks::{Edge, Fork, Latch, Waiting};
 use crate::scheduler::{Available, Scheduler, growth};
-use crate::settings::{Size};
+use crate::settings::Size;
 use crate::sync::Spin;
 use crate::task::{Frame, FrameId, PoolId};
-use super::current::{Worker};
 
 /// Waits until `latch`, whose forks were given to `pool`, is done.
 pub fn for_latch(pool: &Arc<Scheduler>, latch: &Latch) {
@@ -79,9 +79,17 @@ fn block(pool: &Arc<Scheduler>, frame: &Frame, done: impl Fn() -> bool, park: im
 /// Runs one of the frame's forks here, if no worker will.
 fn run_stranded(pool: &Arc<Scheduler>, frame: &Frame) -> bool {
     let (list, is_for_workers) = pool.forks().list_for(frame, pool.id());
-    let has_no_worker = || !pool.gate().load().has_workers() && !list.is_empty() && !growth::find_worker(pool, Size::Wanted);
-    let fork = (!is_for_workers || has_no_worker()).then(|| list.take(|fork| fork.frame().is_within(frame.id())));
-    (fork.flatten().map(|fork| Worker::using(pool, || fork.run()))).is_some()
+    let has_no_worker = || {
+        !pool.gate().load().has_workers()
+            && !list.is_empty()
+            && !growth::find_worker(pool, Size::Wanted)
+    };
+    let fork = (!is_for_workers || has_no_worker())
+        .then(|| list.take(|fork| fork.frame().is_within(frame.id())));
+    (fork
+        .flatten()
+        .map(|fork| Worker::using(pool, || fork.run())))
+    .is_some()
 }
 
 /// A worker's wait for the forks of `frame` on `pool`, which need not be its own.
@@ -144,14 +152,18 @@ impl<'a> Helper<'a> {
         let (own, id) = (self.worker.pool(), self.frame.id());
         let is_foreign = !Arc::ptr_eq(own, self.pool);
         self.worker.cache().flush();
-        if (is_foreign || self.frame.is_returned_by(own.id())) && run_stranded(self.pool, self.frame) {
+        if (is_foreign || self.frame.is_returned_by(own.id()))
+            && run_stranded(self.pool, self.frame)
+        {
             return;
         }
         let mut fork = None;
         let mut is_ready = |callers: &[FrameId]| {
             done() || {
                 let all = (!callers.is_empty()).then(|| [&[id], callers].concat());
-                fork = self.worker.find_fork_elsewhere(Some(all.as_deref().unwrap_or(&[id])));
+                fork = self
+                    .worker
+                    .find_fork_elsewhere(Some(all.as_deref().unwrap_or(&[id])));
                 fork.is_some()
             }
         };
