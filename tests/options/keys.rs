@@ -160,7 +160,7 @@ fn a_task_that_ends_unrun_while_it_has_the_turn_passes_it_on() {
             let second = pool.task().key("a").submit(|| ()).unwrap();
             match way {
                 Ending::Cancelled => assert!(first.cancel()),
-                Ending::Discarded => pool.execute(|| ()).unwrap(),
+                Ending::Discarded => (0..2).for_each(|_| pool.execute(|| ()).unwrap()),
                 _ => {}
             }
             assert_eq!(ending(first), way);

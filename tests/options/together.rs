@@ -28,7 +28,7 @@ fn a_keys_order_outranks_priority() {
             .unwrap();
         gate.open();
         settled(&pool);
-        assert_eq!(log.entries(), ["b, high", "a, low", "a, high"]);
+        assert_eq!(log.entries(), ["a, low", "a, high", "b, high"]);
     });
 }
 

@@ -208,9 +208,13 @@ impl Admission {
     /// Gives a new task the place of one that is being evicted.
     pub fn take_over(&self, place: Place, may_start: bool) -> Place {
         self.gate.accept_without_permit();
-        match place == Place::Queue && !may_start && self.gate.hold(|| true) {
-            true => Place::Held,
-            false => place,
+        match (place, may_start) {
+            (Place::Queue, false) if self.gate.hold(|| true) => Place::Held,
+            (Place::Held, true) => {
+                self.gate.stop_holding();
+                Place::Queue
+            }
+            _ => place,
         }
     }
 

@@ -126,7 +126,9 @@ impl Queue {
         match build() {
             Entry::Cell(task) if task.has_options() => {
                 task.record().set_place(place, !need.may_start);
-                self.watch_deadline(&task, wakeups);
+                if place != Place::None {
+                    self.watch_deadline(&task, wakeups);
+                }
                 Ok(self.enter(admission, task, (place, need.may_start), key, wakeups))
             }
             plain => Ok(Some(plain)),
@@ -157,7 +159,7 @@ impl Queue {
         if limits.is_stamping() {
             let now = Time::now();
             task.set_queued_at(Some(now));
-            if limits.queue_timeout().is_some() {
+            if limits.queue_timeout().is_some() && place != Place::None {
                 self.timers.add(Event::Queued, now, task.clone(), wakeups);
             }
         }

@@ -40,13 +40,6 @@ impl Core {
         })
     }
 
-    /// One with deques of its own, for the same worker on a further stack. This one must not be used
-    /// meanwhile, because each counter has one writer.
-    pub fn successor(&self, queue: &Queue, forks: &Forks) -> Box<Self> {
-        self.forks.cache().flush();
-        Self::new(self.handle.clone(), self.metrics.clone(), queue, forks)
-    }
-
     /// Moves what is on its deques to where any worker finds it.
     pub fn hand_over(&self, queue: &Queue, forks: &Forks, pinned: &Pinned) {
         queue.ready().hand_over(&self.tasks, pinned);

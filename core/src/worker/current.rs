@@ -169,13 +169,18 @@ impl Worker {
         is_change
     }
 
-    /// What goes on in this worker's place on a further stack, once that is given to it.
+    /// What goes on in this worker's place on a further stack, once that is given to it. It has
+    /// deques of its own. This one must not be used meanwhile, because each counter has one writer.
     pub(super) fn successor(&self) -> impl FnOnce(Stack) -> Self + Send + use<> {
         let (pool, is_blocked) = (self.pool.clone(), self.is_blocked.get());
-        let core = self.core.successor(pool.queue(), pool.forks());
-        move |stack| Self {
-            is_blocked: Cell::new(is_blocked),
-            ..Self::new(pool, core, stack, true)
+        let (handle, metrics) = (self.core.handle().clone(), self.core.metrics().clone());
+        self.cache().flush();
+        move |stack| {
+            let core = Core::new(handle, metrics, pool.queue(), pool.forks());
+            Self {
+                is_blocked: Cell::new(is_blocked),
+                ..Self::new(pool, core, stack, true)
+            }
         }
     }
 
