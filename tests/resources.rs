@@ -10,10 +10,10 @@ use std::hint::black_box;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use millpond::{Pool, Rejection, UNBOUNDED};
+use millpond::{Pool, Priority, Rejection, UNBOUNDED};
 use support::*;
 
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
@@ -371,6 +371,51 @@ fn a_long_pool_name_leaves_the_workers_number_in_what_linux_shows() {
             let pool = sized(1, 1, 0).name(name).build().unwrap();
             assert_eq!(pool.install(shown).trim_end(), short);
             assert_eq!(pool.install(own), format!("{name}-1"));
+        }
+    });
+}
+
+#[test]
+fn an_idle_pool_gives_back_the_memory_of_a_burst() {
+    type Submit = fn(&Pool, usize);
+    let plain: Submit = |pool, _| pool.execute(|| ()).unwrap();
+    let bursts: [(&str, Submit); 6] = [
+        ("plain", plain),
+        ("deadlines", |pool, _| {
+            pool.task()
+                .deadline(Instant::now() + HOUR)
+                .execute(|| ())
+                .unwrap()
+        }),
+        ("one key", |pool, _| {
+            pool.task().key(0).execute(|| ()).unwrap()
+        }),
+        ("many keys", |pool, n| {
+            pool.task().key(n).execute(|| ()).unwrap()
+        }),
+        ("low", |pool, _| {
+            pool.task().priority(Priority::Low).execute(|| ()).unwrap()
+        }),
+        ("cancelled timers", |pool, _| {
+            assert!(pool.task().delay(HOUR).submit(|| ()).unwrap().cancel())
+        }),
+    ];
+    alone(move || {
+        for (name, submit) in bursts {
+            for policy in [Rejection::Abort, Rejection::DiscardOldest] {
+                let pool = sized(1, 1, 1 << 21).rejection(policy).build().unwrap();
+                let before = LIVE_BYTES.load(Relaxed);
+                in_task(&pool, move |pool| {
+                    (0..scaled(1_000_000)).for_each(|n| submit(pool, n))
+                });
+                pool.wait_idle();
+                let kept = || LIVE_BYTES.load(Relaxed).saturating_sub(before);
+                assert!(
+                    comes_true(|| kept() < 2 << 20),
+                    "{name}, {policy:?}: {} bytes",
+                    kept()
+                );
+            }
         }
     });
 }

@@ -1,5 +1,13 @@
 //! The scheduler under `millpond`. **Use that crate instead**: this API is for millpond's own
 //! crates only, and changes in any release.
+//!
+//! In the order in which a task meets them, its parts are [`submit`], [`admission`], [`queue`] and
+//! [`worker`]. `docs/architecture.md` in millpond's repository follows one through.
+
+#![allow(
+    clippy::new_without_default,
+    reason = "nobody outside uses these types"
+)]
 
 pub mod admission;
 pub mod forks;

@@ -7,6 +7,7 @@ mod deadlines;
 mod delays;
 mod dump;
 mod endings;
+mod fairness;
 mod hooks;
 mod keys;
 mod mix;

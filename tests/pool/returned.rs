@@ -132,13 +132,10 @@ fn a_task_that_a_handler_took_can_fork_while_the_only_worker_waits_for_it() {
                 }
             }));
             let task = spilled.recv().unwrap();
-            let runner = blocked(
-                &sized(1, 1, 0).build().unwrap(),
-                move |spare| match on_spare_pool {
-                    true => spare.install(|| task.run()),
-                    false => task.run(),
-                },
-            );
+            let runner = thread::spawn(move || match on_spare_pool {
+                true => sized(1, 1, 0).build().unwrap().install(|| task.run()),
+                false => task.run(),
+            });
             started.wait();
             join.open();
             assert_eq!(outer.unwrap().join().unwrap().unwrap(), 6);
@@ -148,7 +145,7 @@ fn a_task_that_a_handler_took_can_fork_while_the_only_worker_waits_for_it() {
 }
 
 #[test]
-fn a_worker_that_waits_for_a_taken_task_gives_up_the_forks_on_its_deque() {
+fn a_taken_task_runs_a_tree_of_forks_while_the_workers_wait_for_it() {
     watched(|| {
         // With two workers, one waits for the taken task and the other for the first one's task.
         for workers in [1, 2] {
@@ -168,11 +165,8 @@ fn a_worker_that_waits_for_a_taken_task_gives_up_the_forks_on_its_deque() {
             let mut joiner = taken.unwrap();
             for started in 1..=workers {
                 joiner = pool.submit(|| joiner.join().unwrap()).unwrap();
-                eventually(|| {
-                    pool.stats().active == workers && pool.stats().queued == started + 1 - workers
-                });
+                eventually(|| pool.stats().active == started);
             }
-            // The worker turns to the queued task long before it has run all the forks.
             gate.open();
             joiner.join().unwrap();
             runner.join().unwrap();
@@ -182,7 +176,7 @@ fn a_worker_that_waits_for_a_taken_task_gives_up_the_forks_on_its_deque() {
 }
 
 #[test]
-fn a_taken_task_leaves_its_forks_to_idle_workers() {
+fn a_taken_task_runs_its_forks_on_its_own_thread() {
     watched(|| {
         let ((pool, spilled), gate) = (spilling(3, 0), Gate::new());
         let full = saturate(&pool);
@@ -198,7 +192,7 @@ fn a_taken_task_leaves_its_forks_to_idle_workers() {
         let joiner = pool.submit(|| taken.unwrap().join().unwrap()).unwrap();
         stays(|| !joiner.is_finished());
         gate.open();
-        assert_eq!(joiner.join().unwrap(), 0);
+        assert_eq!(joiner.join().unwrap(), 100);
         runner.join().unwrap();
     });
 }

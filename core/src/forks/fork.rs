@@ -53,11 +53,8 @@ impl<F: FnOnce() -> R, R> StackPointer<F, R> {
         // SAFETY: the caller's promise.
         let stacked = unsafe { &*self.0 };
         // SAFETY: the caller's promise gives us both cells, and `f` has not been taken.
-        let result = unwind::catch(|| {
-            stacked
-                .f
-                .with_mut(|f| unsafe { ManuallyDrop::take(&mut *f) })()
-        });
+        let take = |f: *mut _| unsafe { ManuallyDrop::take(&mut *f) };
+        let result = unwind::catch(|| stacked.f.with_mut(take)());
         // SAFETY: as above.
         stacked
             .result

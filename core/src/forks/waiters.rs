@@ -5,7 +5,9 @@
 
 use crate::sync::Ordering::Relaxed;
 use crate::sync::thread::Thread;
-use crate::sync::{AtomicU64, AtomicUsize, CachePadded, Mutex, fence, fence_after_rmw, thread};
+use crate::sync::{
+    AtomicU64, AtomicUsize, CachePadded, Mutex, WaitList, fence, fence_after_rmw, thread,
+};
 use crate::task::{Frame, FrameId};
 
 struct Wait {
@@ -23,6 +25,7 @@ pub struct ForkWaiters {
     /// Workers that wait for another pool, and run no forks meanwhile.
     blocked_elsewhere: AtomicUsize,
     waits: CachePadded<Mutex<Vec<Wait>>>,
+    outsiders: CachePadded<WaitList>,
 }
 
 impl ForkWaiters {
@@ -102,6 +105,11 @@ impl ForkWaiters {
         self.awaited_foreign.store(bits(true), Relaxed);
         self.awaited.store(bits(false), Relaxed);
         result
+    }
+
+    /// The other threads that are parked until the pool has run their forks.
+    pub fn outsiders(&self) -> &WaitList {
+        &self.outsiders
     }
 
     /// Counts a worker as waiting for another pool during `block`, and tells the waiters.

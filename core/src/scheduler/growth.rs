@@ -174,7 +174,9 @@ pub fn add_worker(pool: &Arc<Scheduler>, recruit: Recruit, first_task: Option<En
     };
     registry.make_live();
     match first_task {
-        Some(_) => handle.set_state(WorkerState::Busy),
+        Some(Entry::Bare(_)) => handle.set_state(WorkerState::Busy),
+        // It may be cancelled before the worker has started.
+        Some(Entry::Cell(_)) => {}
         None => pool.gate().release(handle.stripe(), 1),
     }
     pool.gate().set_has_workers(true);

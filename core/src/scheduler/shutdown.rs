@@ -41,6 +41,7 @@ pub fn shutdown_now(pool: &Scheduler) -> Vec<Entry> {
     end_periodic_tasks(pool, runs);
     pool.registry().finish_elsewhere(accepted);
     pool.notify_submitters();
+    pool.forks().waiters().outsiders().notify_all();
     wakeups.everyone = true;
     pool.wake(wakeups);
     tasks

@@ -6,7 +6,7 @@
 //!
 //! Any other fork that it comes across goes to the fork list. Other threads just park. If a pool
 //! has no worker and can get none, whoever waits for a fork runs it. So does a task that the
-//! pool has handed back.
+//! pool has handed back, and after `shutdown_now` any thread: the workers may be waiting for it.
 
 use std::sync::Arc;
 
@@ -71,8 +71,17 @@ pub fn blocked_on<R>(pool: PoolId, block: impl FnOnce() -> R) -> R {
 fn block(pool: &Arc<Scheduler>, frame: &Frame, done: impl Fn() -> bool, park: impl Fn()) {
     while !done() {
         if !run_stranded(pool, frame) && !Spin::until(&done) {
-            park();
+            park_unless_stranded(pool, frame, &park);
         }
+    }
+}
+
+/// For a thread that is not a worker of `pool`.
+fn park_unless_stranded(pool: &Scheduler, frame: &Frame, park: impl Fn()) {
+    let _entry = pool.forks().waiters().outsiders().watch();
+    let is_own = |fork: &Fork| fork.frame().is_within(frame.id());
+    if !(pool.registry().is_stopped() && pool.forks().list().any(is_own)) {
+        park();
     }
 }
 
@@ -84,7 +93,7 @@ fn run_stranded(pool: &Arc<Scheduler>, frame: &Frame) -> bool {
             && !list.is_empty()
             && !growth::find_worker(pool, Size::Wanted)
     };
-    let fork = (!is_for_workers || has_no_worker())
+    let fork = (!is_for_workers || pool.registry().is_stopped() || has_no_worker())
         .then(|| list.take(|fork| fork.frame().is_within(frame.id())));
     (fork
         .flatten()
@@ -189,7 +198,10 @@ impl<'a> Helper<'a> {
             let waiters = own.forks().waiters();
             waiters.wait(self.frame, &callers, || {
                 if !is_ready(&callers) && (is_in_graph || !waiters.has_blocked_elsewhere()) {
-                    park();
+                    match is_foreign {
+                        true => park_unless_stranded(self.pool, self.frame, park),
+                        false => park(),
+                    }
                 }
             });
         }
