@@ -43,65 +43,42 @@
     warn(missing_debug_implementations, unnameable_types)
 )]
 
-mod blocking;
-mod builder;
 mod config;
 mod deploy;
-mod dump;
-mod ending;
-mod extension;
-mod fork_join;
-mod global;
-mod handle;
-mod invoke;
-mod key;
-mod loops;
 #[cfg(doctest)]
 mod manual;
-mod map;
 #[cfg(doctest)]
 mod misuse;
 #[cfg(millpond_models)]
 mod models;
-mod periodic;
+mod parallel;
 mod pool;
-mod pool_ref;
-#[cfg(feature = "rayon")]
-mod rayon_bridge;
-mod scope;
-mod spawn_buffer;
-mod split;
-mod stats;
-mod submission;
-mod submit;
-mod task;
-mod task_builder;
-mod task_set;
+mod tasks;
 
-pub use crate::blocking::blocking;
-pub use crate::builder::Builder;
 pub use crate::config::{
     Config, ConfigError, ConfigFile, Growth, Origin, Rejection, Setting, UNBOUNDED,
 };
 #[cfg(feature = "prometheus")]
 pub use crate::deploy::PoolCollector;
 pub use crate::deploy::{Pools, Watcher};
-pub use crate::dump::Dump;
-pub use crate::ending::Unfinished;
-pub use crate::fork_join::{join, scope};
-pub use crate::global::GlobalPoolError;
-pub use crate::handle::{TaskHandle, is_cancelled};
-pub use crate::invoke::InvokeError;
-pub use crate::loops::{fold, for_each, map_vec, try_for_each};
-pub use crate::map::{Map, MapUnordered};
-pub use crate::periodic::Periodic;
+pub use crate::parallel::fork_join::{join, scope};
+pub use crate::parallel::loops::{fold, for_each, map_vec, try_for_each};
+pub use crate::parallel::map::{Map, MapUnordered};
+pub use crate::parallel::scope::Scope;
+pub use crate::parallel::split::{Chunks, ChunksMut, Split, VecPart, chunks, chunks_mut};
 pub use crate::pool::Pool;
-pub use crate::scope::Scope;
-pub use crate::split::{Chunks, ChunksMut, Split, VecPart, chunks, chunks_mut};
-pub use crate::stats::{Histogram, Rejections, Stats, Timing};
-pub use crate::task::{Overflow, Rejected, Task};
-pub use crate::task_builder::TaskBuilder;
-pub use crate::task_set::TaskSet;
+pub use crate::pool::builder::Builder;
+pub use crate::pool::dump::Dump;
+pub use crate::pool::ending::Unfinished;
+pub use crate::pool::global::GlobalPoolError;
+pub use crate::pool::stats::{Histogram, Rejections, Stats, Timing};
+pub use crate::tasks::blocking::blocking;
+pub use crate::tasks::handle::{TaskHandle, is_cancelled};
+pub use crate::tasks::invoke::InvokeError;
+pub use crate::tasks::periodic::Periodic;
+pub use crate::tasks::task::{Overflow, Rejected, Task};
+pub use crate::tasks::task_builder::TaskBuilder;
+pub use crate::tasks::task_set::TaskSet;
 ///
 /// Unlike `Rejected`, it does not name the closure's type, so it can go in a
 /// signature or in an application's own error:

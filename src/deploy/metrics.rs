@@ -10,8 +10,8 @@ use prometheus_client::metrics::counter::ConstCounter;
 
 use crate::config::{Config, UNBOUNDED};
 use crate::pool::Pool;
-use crate::pool_ref::PoolRef;
-use crate::stats::{Histogram, Stats, Timing};
+use crate::pool::pool_ref::PoolRef;
+use crate::pool::stats::{Histogram, Stats, Timing};
 
 /// A [`prometheus_client`] collector that reads the pools' statistics at each scrape.
 ///

@@ -9,7 +9,7 @@ use millpond_core::scheduler::shutdown;
 use millpond_core::sync::Deadline;
 
 use crate::pool::Pool;
-use crate::pool_ref::PoolRef;
+use crate::pool::pool_ref::PoolRef;
 
 /// Owns the pools, and drops them in order of name on the thread that drops it.
 pub(super) struct PoolSet {

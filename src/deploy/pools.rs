@@ -10,10 +10,10 @@ use millpond_core::sync::Deadline;
 
 use super::pool_set::SharedPoolSet;
 use super::reload::Followers;
-use crate::builder::Builder;
 use crate::config::{Affinity, Config, ConfigError, ConfigFile};
-use crate::ending::{self, Unfinished};
 use crate::pool::Pool;
+use crate::pool::builder::Builder;
+use crate::pool::ending::{self, Unfinished};
 
 impl Pool {
     /// Builds the pool that the top-level keys of a `pool.toml` describe, with `MILLPOND_<KEY>`

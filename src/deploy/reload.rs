@@ -5,9 +5,9 @@ use std::env;
 use std::path::Path;
 
 use super::pool_set::WeakPoolSet;
-use crate::builder::Builder;
 use crate::config::{Affinity, ConfigError, ConfigFile, Origin, is_blank, usable_cpus};
-use crate::pool_ref::PoolRef;
+use crate::pool::builder::Builder;
+use crate::pool::pool_ref::PoolRef;
 
 /// The pools that follow one file.
 pub(super) struct Followers {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use millpond_core::sync::thread;
 
-use crate::map::slots::Reader;
+use crate::parallel::map::slots::Reader;
 
 use super::support::*;
 use crate::Pool;

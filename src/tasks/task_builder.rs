@@ -10,11 +10,11 @@ use millpond_core::submit::Request;
 use millpond_core::sync::Time;
 use millpond_core::task::{HandleRef, Options, Priority};
 
-use crate::handle::TaskHandle;
-use crate::periodic::{self, Periodic, Repeat};
 use crate::pool::Pool;
-use crate::submission::{Pending, Wrap, with_options};
-use crate::task::Rejected;
+use crate::tasks::handle::TaskHandle;
+use crate::tasks::periodic::{self, Periodic, Repeat};
+use crate::tasks::submission::{Pending, Wrap, with_options};
+use crate::tasks::task::Rejected;
 
 /// One task's options, from [`Pool::task`]. They all combine.
 ///
@@ -84,7 +84,7 @@ impl<'a> TaskBuilder<'a> {
     /// does, a worker of this pool queues the task past the bound, and a
     /// [`rejection_handler`](crate::Builder::rejection_handler) is not asked: the task is refused.
     pub fn key(mut self, key: impl Hash) -> Self {
-        self.options.key = Some(crate::key::hash(key));
+        self.options.key = Some(crate::tasks::key::hash(key));
         self
     }
 

@@ -10,9 +10,9 @@ use millpond_core::sync::{AtomicBool, CachePadded, Mutex, Ordering, Spin, Waiter
 use millpond_core::task::TaskError;
 use millpond_core::worker::{Worker, wait};
 
-use crate::handle::TaskHandle;
 use crate::pool::Pool;
-use crate::task::Rejected;
+use crate::tasks::handle::TaskHandle;
+use crate::tasks::task::Rejected;
 
 /// The members whose closures have returned or been dropped, in that order. A member's outcome
 /// shows a moment later, after the pool's hooks.

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use millpond_core::scheduler::Scheduler;
 
-use crate::global::with_current_pool;
+use crate::parallel::split::Split;
 use crate::pool::Pool;
-use crate::split::Split;
+use crate::pool::global::with_current_pool;
 
 /// The whole input, as a part. A part survives panicking destructors, which a `Vec` does not.
 fn whole<S: Split>(input: S) -> S::Part {

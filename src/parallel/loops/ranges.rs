@@ -9,7 +9,7 @@
 
 use std::mem;
 
-use crate::split::Split;
+use crate::parallel::split::Split;
 
 /// Counts items from the start of the input, which may have more than `usize::MAX`.
 pub(super) type Position = u128;

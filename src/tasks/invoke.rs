@@ -14,10 +14,10 @@ use millpond_core::sync::{AtomicBool, AtomicUsize, Deadline, Ordering, Waiter, t
 use millpond_core::task::{Cancellation, Frame, TaskError};
 use millpond_core::worker::{Worker, join, wait};
 
-use crate::handle::TaskHandle;
 use crate::pool::Pool;
-use crate::submission::with_handle;
-use crate::task::Rejected;
+use crate::tasks::handle::TaskHandle;
+use crate::tasks::submission::with_handle;
+use crate::tasks::task::Rejected;
 
 const NO_WINNER: usize = usize::MAX;
 /// How long a caller in a hurry leaves its tasks to busy workers, which may be nearly done.

@@ -19,8 +19,8 @@ use millpond_core::sync::{AtomicUsize, CachePadded, Instant, Mutex, thread, unwi
 use millpond_core::worker::{Worker, borrow, join, wait};
 
 use super::ranges::{Batch, Position, Ranges};
-use crate::scope::Scope;
-use crate::split::Split;
+use crate::parallel::scope::Scope;
+use crate::parallel::split::Split;
 
 enum Failure<E> {
     Error(E),

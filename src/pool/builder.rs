@@ -10,7 +10,7 @@ use millpond_core::sync::thread::JoinHandle;
 
 use crate::config::{Config, ConfigError, Growth, Key, Presets, Rejection, default_sizes};
 use crate::pool::{Pool, RejectionHandler};
-use crate::task::Overflow;
+use crate::tasks::task::Overflow;
 
 /// Builds a [`Pool`] from settings and hooks. Start from [`Pool::builder`], or from a [`Config`]
 /// to add hooks to the settings of a file.

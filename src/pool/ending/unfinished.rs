@@ -10,7 +10,7 @@ use millpond_core::sync::Deadline;
 use millpond_core::task::Context;
 
 use crate::pool::Pool;
-use crate::task::Task;
+use crate::tasks::task::Task;
 
 /// The work that was left at the limit of [`Pool::close_within`].
 ///

@@ -16,8 +16,8 @@ use millpond_core::sync::{Mutex, Time, nanos, unwind};
 use millpond_core::task::{Blank, Options, Place};
 use millpond_core::trace::Origin;
 
-use crate::handle::TaskHandle;
-use crate::task::Rejected;
+use crate::tasks::handle::TaskHandle;
+use crate::tasks::task::Rejected;
 
 /// A periodic task, from [`TaskBuilder::every`](crate::TaskBuilder::every) or
 /// [`repeat_after`](crate::TaskBuilder::repeat_after).

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use millpond_core::scheduler::Scheduler;
 
 use crate::config::Presets;
-use crate::ending::RejectionHandler;
+use crate::pool::ending::RejectionHandler;
 
 pub(crate) struct Extension {
     presets: Option<Presets>,

@@ -11,9 +11,9 @@ use millpond_core::sync::{Deadline, thread};
 use millpond_core::task::Context;
 
 use super::exit;
-use crate::extension::Extension;
 use crate::pool::Pool;
-use crate::task::Overflow;
+use crate::pool::extension::Extension;
+use crate::tasks::task::Overflow;
 
 pub(crate) type RejectionHandler = Box<dyn Fn(Overflow<'_>, &Pool) + Send + Sync>;
 

@@ -7,8 +7,8 @@ use millpond_core::registry::RunState;
 use millpond_core::scheduler::{Scheduler, reconfigure};
 
 use crate::config::{Affinity, Config, ConfigError, Presets};
-use crate::extension::Extension;
-use crate::stats::Stats;
+use crate::pool::extension::Extension;
+use crate::pool::stats::Stats;
 
 /// Watches and retunes a pool without keeping it open.
 #[derive(Clone)]

@@ -16,7 +16,7 @@ use millpond_core::task::{Frame, InlineFn};
 use millpond_core::trace::in_current_span;
 use millpond_core::worker::{Worker, join, wait};
 
-use crate::spawn_buffer::{self, SpawnBuffer};
+use crate::parallel::spawn_buffer::{self, SpawnBuffer};
 
 /// Spawns forks that may borrow whatever outlives `'scope`. See [`Pool::scope`](crate::Pool::scope).
 ///

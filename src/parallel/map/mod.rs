@@ -24,8 +24,8 @@ use self::consumer::{Consumer, Order};
 use self::function::{Function, Stateful, Stateless};
 use self::live::Live;
 use self::post::Work;
+use crate::parallel::scope::Scope;
 use crate::pool::Pool;
-use crate::scope::Scope;
 
 impl Pool {
     /// Applies `f` to each item on the pool, and yields the results in the input's order.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use millpond_core::worker::{Worker, join};
 
-use crate::global::with_current_pool;
+use crate::parallel::scope::Scope;
 use crate::pool::Pool;
-use crate::scope::Scope;
+use crate::pool::global::with_current_pool;
 
 impl Pool {
     /// Runs `f` on one of the pool's workers and waits for it. Inside `f`, the free functions

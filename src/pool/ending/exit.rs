@@ -9,7 +9,7 @@ use millpond_core::sync::{Deadline, MODELLED, Time};
 use millpond_core::task::Context;
 
 use super::hook;
-use crate::extension::Extension;
+use crate::pool::extension::Extension;
 
 /// Delayed tasks that are due this soon after the return still run.
 const HORIZON: Duration = Duration::from_secs(5);

@@ -8,10 +8,10 @@ use millpond_core::sync::Time;
 use millpond_core::task::Entry;
 use millpond_core::trace::in_current_span;
 
-use crate::handle::TaskHandle;
 use crate::pool::Pool;
-use crate::submission::{Pending, Wrap, with_cell, with_handle, without_handle};
-use crate::task::Rejected;
+use crate::tasks::handle::TaskHandle;
+use crate::tasks::submission::{Pending, Wrap, with_cell, with_handle, without_handle};
+use crate::tasks::task::Rejected;
 
 impl Pool {
     /// Runs `f` on the pool, with no handle. A closure of up to 48 bytes, aligned to at most 8,

@@ -12,9 +12,9 @@ use millpond_core::sync::{Deadline, Time};
 use millpond_core::task::{Blank, Entry, HandleRef, Options, QueueRef};
 use millpond_core::trace::{Origin, in_current_span};
 
-use crate::handle::TaskHandle;
 use crate::pool::Pool;
-use crate::task::{Overflow, Rejected, Task};
+use crate::tasks::handle::TaskHandle;
+use crate::tasks::task::{Overflow, Rejected, Task};
 
 /// Turns a closure into a queue entry, and into what its submitter is given.
 pub(crate) trait Wrap<F, R>: FnOnce(F, &Scheduler) -> (Entry, R) {}

@@ -11,7 +11,7 @@ use millpond_core::sync::unwind;
 use millpond_core::worker::{Worker, join};
 
 use super::job;
-use crate::split::Split;
+use crate::parallel::split::Split;
 
 const WRONG_LENGTH: &str = "a `Split` gave fewer items than its length";
 

@@ -12,13 +12,13 @@ use millpond_core::task::Frame;
 use millpond_core::worker::{Worker, life};
 
 use crate::config::{Config, ConfigError, Presets};
-use crate::ending::{self, Handle, Unfinished};
-use crate::extension::Extension;
-use crate::pool_ref::PoolRef;
-use crate::stats::Stats;
-use crate::task::Task;
+use crate::pool::ending::{self, Handle, Unfinished};
+use crate::pool::extension::Extension;
+use crate::pool::pool_ref::PoolRef;
+use crate::pool::stats::Stats;
+use crate::tasks::task::Task;
 
-pub(crate) use crate::ending::RejectionHandler;
+pub(crate) use crate::pool::ending::RejectionHandler;
 
 /// A bounded, elastic, work-stealing thread pool.
 ///

@@ -9,8 +9,8 @@ use millpond_core::scheduler::Scheduler;
 use millpond_core::worker::Worker;
 
 use crate::config;
-use crate::extension::Extension;
 use crate::pool::Pool;
+use crate::pool::extension::Extension;
 
 static GLOBAL: OnceLock<Pool> = OnceLock::new();
 
