@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use millpond_core::admission::Admission;
+use millpond_core::queue::{Oldest, Ready};
 use millpond_core::registry::{Idle, Metrics, Parker, Registry, RunState};
 use millpond_core::sync::{AtomicBool, Deadline, Ordering, Pinned, fence, thread};
-use millpond_core::task::Entry;
+use millpond_core::task::{Entry, Priority};
 
 use super::support::*;
 use crate::Config;
@@ -34,7 +35,7 @@ fn the_registry_terminates_once_when_its_last_worker_has_left() {
         let (registry, hooks) = (Arc::new(Registry::new(1)), Counter::default());
         assert!(registry.ctl().reserve(1));
         let (worker, hook) = (registry.lock().add(String::new()), hooks.task());
-        registry.lock().make_live(false);
+        registry.lock().make_live();
         race(|| {
             beside(&registry, move |registry| {
                 registry.lock().retire(&worker);
@@ -54,13 +55,15 @@ fn the_registry_terminates_once_when_its_last_worker_has_left() {
 #[test]
 fn the_queues_give_the_oldest_task_while_it_moves_to_the_front() {
     model(3, 1, || {
-        let queues = Arc::new(Queues::new());
-        queues.tasks().push_with(|| Entry::bare(|| ()));
+        let queues = Arc::new(Ready::default());
+        queues.main().push_with(|| Entry::bare(|| ()));
         let oldest = race(|| {
-            beside(&queues, |queues| queues.compact(&Pinned::new(), || false));
-            queues.pop_oldest()
+            beside(&queues, |queues| {
+                queues.compact(Priority::Normal, &Pinned::new(), || false)
+            });
+            queues.take_oldest(Priority::Normal, || 0)
         });
-        assert!(oldest.is_some());
+        assert!(matches!(oldest, Oldest::Found(_)));
     });
 }
 
@@ -79,9 +82,9 @@ fn an_idle_worker_sees_the_work_or_is_notified() {
                 fence();
                 shared.0.notify_one();
             });
-            idle.register(&parker, 0);
+            idle.register(&parker, ());
             assert!(work.load(Ordering::Relaxed) || parker.park(Deadline::NEVER));
-            assert!(idle.deregister(&parker));
+            assert!(idle.deregister(&parker).is_some());
         });
         assert_eq!((idle.searching(), idle.parked()), (1, 0));
     });
@@ -92,7 +95,7 @@ fn a_watcher_learns_that_the_last_idle_worker_is_lent() {
     model(3, 2, || {
         let idle = Arc::new(Idle::default());
         idle.start_searching();
-        idle.register(&Parker::for_this_thread(), 0);
+        idle.register(&Parker::for_this_thread(), ());
         race(|| {
             beside(&idle, |idle| idle.lend(|| true).unwrap());
             let _entry = idle.watch();

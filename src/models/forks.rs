@@ -14,7 +14,7 @@ fn a_latch_is_set_while_its_frame_is_freed() {
     model(4, 2, || {
         let ((), result) = watching_frees(|| {
             race(|| {
-                Fork::lend(
+                Fork::on_stack(
                     || 42,
                     None,
                     |fork, latch| {
@@ -95,7 +95,7 @@ fn make_waiter(pool: &Pool, start: &Door, f: impl FnOnce() + Send + 'static) -> 
             start.wait();
             wait::for_latch(&shared, latch);
         };
-        Fork::lend(f, None, hand_out_and_wait).1.unwrap();
+        Fork::on_stack(f, None, hand_out_and_wait).1.unwrap();
     };
     pool.execute(task).unwrap();
     settle();

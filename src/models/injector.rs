@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use millpond_core::queue::{Injector, steal};
+use millpond_core::queue::Injector;
 use millpond_core::sync::check::watching_frees;
 
 use super::support::*;
@@ -11,17 +11,17 @@ use super::support::*;
 type Queue = Arc<Injector<usize>>;
 
 fn holding(items: Range<usize>) -> Queue {
-    let queue = Arc::new(Injector::new());
+    let queue = Arc::new(Injector::default());
     push(&queue, items);
     queue
 }
 
 fn push(queue: &Queue, items: Range<usize>) {
-    items.for_each(|item| queue.push_with(|| item));
+    items.for_each(|item| _ = queue.push_with(|| item));
 }
 
 fn take(queue: &Queue, most: usize) -> Vec<usize> {
-    let items = std::iter::from_fn(|| steal(|| queue.steal()));
+    let items = std::iter::from_fn(|| queue.pop());
     items.take(most).collect()
 }
 

@@ -10,11 +10,12 @@ use shuttle::rand::{Rng, thread_rng};
 use millpond_core::sync::check::{sample, trace};
 use millpond_core::sync::thread::JoinHandle;
 use millpond_core::sync::{AtomicBool, Ordering, Time, instant_after, thread};
+use millpond_core::task::PRIORITIES;
 
 use super::support::*;
 use crate::{
-    Builder, Config, Growth, InvokeError, Pool, Priority, Rejection, RunState, Task, TaskBuilder,
-    TaskError, TaskHandle, UNBOUNDED, WorkerThread,
+    Builder, Config, Growth, InvokeError, Pool, Rejection, RunState, Task, TaskBuilder, TaskError,
+    TaskHandle, UNBOUNDED, WorkerThread,
 };
 
 const SCHEDULES: usize = 3000;
@@ -163,7 +164,7 @@ impl Scene {
 
     /// Random options, and a task that checks that they are kept.
     fn with_options(&self, ran: &Counter) -> (TaskBuilder<'_>, impl FnOnce() + Send + use<>) {
-        let mut options = self.pool.task().priority(one_of(&Priority::ALL));
+        let mut options = self.pool.task().priority(one_of(&PRIORITIES));
         let key = one_of(&[None, Some(0), Some(0), Some(1)]);
         let delay = one_of(&[None, None, Some(Duration::ZERO), Some(TICK)]);
         if let Some(key) = key {
