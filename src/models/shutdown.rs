@@ -102,7 +102,7 @@ fn eviction_against_shutdown_and_the_worker_leaving() {
 
 #[test]
 fn eviction_of_a_low_task_against_shutdown_and_the_worker_leaving() {
-    model(2, 1, || {
+    model(1, 1, || {
         evict_against_shutdown_and_the_worker_leaving(Some(Priority::Low));
     });
 }

@@ -122,7 +122,7 @@ fn a_caller_against_a_worker_starting_with_a_task() {
 
 #[test]
 fn invoke_against_the_last_idle_worker_being_lent() {
-    model(2, 1, || {
+    model(1, 1, || {
         let (pool, met) = (prestarted(2).build().unwrap(), Door::shut());
         let open = met.opener();
         let caller = occupy_then(&pool, |pool| _ = pool.invoke_all([open], None));

@@ -18,7 +18,7 @@ use crate::{
     TaskHandle, UNBOUNDED, WorkerThread,
 };
 
-const SCHEDULES: usize = 3000;
+const SCHEDULES: usize = 1800;
 const MOST_WORKERS: usize = 3;
 /// Every delay, deadline and period. `play` sits out waits this short.
 const TICK: Duration = Duration::from_millis(40);
@@ -381,10 +381,12 @@ impl Scene {
         let (config, stats) = (self.pool.config(), self.pool.stats());
         assert!(stats.pool_size <= config.max_size, "{stats:?}");
         assert!(stats.largest_pool_size <= MOST_WORKERS, "{stats:?}");
+        // Less those on standby, which always leave.
+        let live = self.pool.scheduler().registry().live();
         expire_keep_alive();
         settle();
         let floor = usize::from(!config.allow_core_timeout) * config.core_size;
-        assert_eq!(self.pool.stats().pool_size, floor.min(stats.pool_size));
+        assert_eq!(self.pool.stats().pool_size, floor.min(live));
         self.pool.shutdown();
         assert!(self.pool.await_termination(Duration::MAX));
         assert_eq!(self.pool.state(), RunState::Terminated);

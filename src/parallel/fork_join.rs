@@ -10,7 +10,7 @@ use crate::pool::global::with_current_pool;
 
 impl Pool {
     /// Runs `f` on one of the pool's workers and waits for it. Inside `f`, the free functions
-    /// [`join`] and [`scope`] use this pool.
+    /// [`join`](fn@join) and [`scope`] use this pool.
     ///
     /// `f` is a *fork*: it may borrow, takes no place in the queue, and is never rejected. If the
     /// pool has terminated or can get no thread, it runs on the caller.
@@ -26,11 +26,11 @@ impl Pool {
         join::install(self.scheduler(), f)
     }
 
-    /// Runs `a` and `b` on this pool, in parallel if a worker is to be had. See [`join`].
+    /// Runs `a` and `b` on this pool, in parallel if a worker is to be had. See [`join`](fn@join).
     ///
     /// # Panics
     ///
-    /// As for [`join`].
+    /// As for [`join`](fn@join).
     #[inline]
     pub fn join<A, B, RA, RB>(&self, a: A, b: B) -> (RA, RB)
     where
@@ -134,7 +134,7 @@ where
     })
 }
 
-/// [`Pool::scope`] on the pool that [`join`] would use.
+/// [`Pool::scope`] on the pool that [`join`](fn@join) would use.
 ///
 /// # Panics
 ///

@@ -77,7 +77,7 @@ impl Pool {
     ///
     /// Use it to submit follow-ups. Unlike a clone that the task has captured, this handle and its
     /// clones do not keep the pool open. So dropping the pool waits for the task, and the handle
-    /// works meanwhile.
+    /// works meanwhile. Once the last task has ended, it refuses new ones.
     ///
     /// ```
     /// use millpond::Pool;
@@ -145,6 +145,8 @@ impl Pool {
     /// Refuses new tasks, and hands back those that have not started: first those on the workers'
     /// deques, then those in the shared queue, each oldest first, then those that wait with a
     /// priority or a key, and last the delayed ones. Periodic tasks just end. Does not wait.
+    ///
+    /// A returned task runs its forks on the thread that runs it.
     ///
     /// Running tasks go on, and see [`is_cancelled`](crate::is_cancelled) turn true. Dropping a
     /// returned [`Task`] cancels it.

@@ -75,6 +75,10 @@ impl<'a> TaskBuilder<'a> {
 
     /// Tasks with equal keys run one at a time, in the order accepted, and each sees the writes of
     /// the one before. One that waits for its turn has a place in the queue, and no worker.
+    /// It lends its priority to those ahead of it. One key may queue `queue_capacity` tasks, and the
+    /// others still have three quarters of that many places.
+    ///
+    /// A task that joins a later task of its own key panics, since that could never start.
     ///
     /// Keys are compared by a 64-bit hash, in which equal integers are one key whatever their
     /// types, also inside tuples and structs. An array, slice or `Vec` of integers is hashed without
@@ -95,6 +99,7 @@ impl<'a> TaskBuilder<'a> {
     /// it waits its turn, and is never rejected.
     ///
     /// It is accepted work: [`Pool::wait_idle`], [`Pool::close`] and dropping the pool wait for it.
+    /// The wait as `main` returns, for a pool that tasks keep open, covers only five seconds.
     pub fn delay(mut self, delay: Duration) -> Self {
         self.delay = Some(delay);
         self

@@ -1,7 +1,9 @@
 //! No key, priority or backlog keeps the others from their share.
 
+use std::hint::black_box;
 use std::pin::Pin;
-use std::task::{Context, Poll, Waker};
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use millpond::Priority::{High, Low, Normal};
@@ -157,7 +159,18 @@ fn joining_a_later_task_of_the_own_key_panics() {
     fn join_later(pool: &Pool) {
         pool.task().key("a").submit(|| ()).unwrap().join().unwrap();
     }
-    let ways: [fn(&Pool); 3] = [
+    fn join_from_depth(pool: &Pool, depth: usize) -> String {
+        // Enough to fill the stack, so that the worker goes on on a further one.
+        let ballast = black_box([0u8; 16 << 10]);
+        let message = match depth {
+            0 => panic_message(|| join_later(pool)),
+            _ => in_task(pool, move |pool| join_from_depth(pool, depth - 1)),
+        };
+        black_box(&ballast);
+        message
+    }
+    let ways: [fn(&Pool); 4] = [
+        |pool| panic!("{}", join_from_depth(pool, 150)),
         join_later,
         |pool| _ = pool.join(|| (), || join_later(pool)),
         |pool| in_task(pool, join_later),
@@ -260,5 +273,105 @@ fn eviction_passes_many_overdue_tasks_only_once() {
         (0..MANY / 2).for_each(|_| pool.execute(|| ()).unwrap());
         gate.open();
         assert_eq!(settled(&pool).discarded as usize, MANY / 2);
+    });
+}
+
+#[test]
+fn eviction_passes_the_overdue_tasks_of_one_key_only_once() {
+    watched(|| {
+        let builder = sized(1, 1, 8).timer_capacity(MANY);
+        let pool = builder.rejection(Rejection::DiscardOldest).build().unwrap();
+        let (gate, task) = (hold_key(&pool, "a"), || pool.task().key("a"));
+        (0..MANY / 2).for_each(|_| task().delay(Duration::ZERO).execute(|| ()).unwrap());
+        (0..MANY / 2).for_each(|_| task().execute(|| ()).unwrap());
+        gate.open();
+        assert_eq!(settled(&pool).discarded as usize, MANY / 2);
+    });
+}
+
+#[test]
+fn the_others_keep_their_share_when_a_key_holds_more_than_the_capacity() {
+    watched(|| {
+        let others = |pool: &Pool| accepted(|n| pool.task().key(n).try_submit(|| ()).is_ok());
+        for held in [100, 200] {
+            let pool = pool(1, 1, 1000);
+            let gate = hold_key(&pool, "a");
+            (0..held).for_each(|_| pool.task().key("a").execute(|| ()).unwrap());
+            pool.reconfigure(|it| it.queue_capacity = 100).unwrap();
+            assert_eq!(others(&pool), 75);
+            gate.open();
+        }
+        let (builder, gate) = (sized(1, 1, 100).rejection(Rejection::Block), Gate::new());
+        let pool = builder.build().unwrap();
+        let follow_up = with!(pool, gate => move || {
+            (0..200).for_each(|_| pool.task().key("a").execute(|| ()).unwrap());
+            gate.wait();
+        });
+        pool.task().key("a").execute(follow_up).unwrap();
+        gate.await_arrivals(1);
+        assert_eq!(others(&pool), 75);
+        gate.open();
+    });
+}
+
+#[test]
+fn a_submitter_is_woken_when_the_first_task_of_its_key_starts() {
+    watched(|| {
+        for priority in [Low, Normal, High] {
+            let (pool, first) = (pool(1, 1, 1), Gate::new());
+            let before = occupy(&pool, 1);
+            let task = pool.task().key("a").priority(priority);
+            task.execute(first.task()).unwrap();
+            let second = blocked(&pool, move |pool| {
+                let task = pool.task().key("a").priority(priority);
+                task.submit_timeout(HOUR, || ()).is_ok()
+            });
+            before.open();
+            assert!(second.join().unwrap());
+            first.open();
+        }
+    });
+}
+
+#[test]
+fn the_next_task_does_not_wait_for_a_slow_waker() {
+    struct Slow(Gate);
+    impl Wake for Slow {
+        fn wake(self: Arc<Self>) {
+            self.0.wait();
+        }
+    }
+    watched(|| {
+        let (pool, first, waking) = (pool(2, 2, 8), Gate::new(), Gate::new());
+        pool.prestart_core_threads();
+        let mut handle = pool.task().key("a").submit(first.task()).unwrap();
+        let next = pool.task().key("a").submit(|| 7).unwrap();
+        let waker = Waker::from(Arc::new(Slow(waking.clone())));
+        let polled = Pin::new(&mut handle).poll(&mut Context::from_waker(&waker));
+        assert!(polled.is_pending());
+        first.open();
+        assert_eq!(next.join().unwrap(), 7);
+        waking.open();
+        assert_eq!(settled(&pool).completed, 2);
+    });
+}
+
+#[test]
+fn the_oldest_task_is_evicted_after_a_queue_timeout_is_set() {
+    watched(|| {
+        let builder = sized(1, 1, 2).rejection(Rejection::DiscardOldest);
+        let pool = builder.build().unwrap();
+        let gate = occupy(&pool, 1);
+        let [oldest, _] = ["a", "b"].map(|name| pool.task().name(name).submit(|| ()).unwrap());
+        pool.reconfigure(|it| it.queue_timeout = Some(HOUR))
+            .unwrap();
+        // Meanwhile the monitor looks for stale tasks.
+        stays(|| !oldest.is_finished());
+        let newest = pool.submit(|| ()).unwrap();
+        gate.open();
+        assert_eq!(
+            [oldest, newest].map(ending),
+            [Ending::Discarded, Ending::Ran]
+        );
     });
 }

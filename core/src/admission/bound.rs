@@ -328,7 +328,7 @@ impl Admission {
         (PRIORITIES.into_iter().filter(may_enter)).for_each(|it| self.notify_one(it));
     }
 
-    pub fn notify_one(&self, priority: Priority) {
+    fn notify_one(&self, priority: Priority) {
         self.room(priority).pop().into_iter().for_each(Waiter::wake);
     }
 }

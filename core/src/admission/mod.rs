@@ -8,6 +8,6 @@ mod wakeups;
 
 pub use bound::{Admission, Miss, Need};
 pub use gate::{Gate, GateState};
-pub use places::Blocked;
+pub use places::Excess;
 pub use reject_reason::RejectReason;
 pub use wakeups::Wakeups;

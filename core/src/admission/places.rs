@@ -130,27 +130,44 @@ impl TimerPlaces {
     }
 }
 
-/// The tasks that wait for their key.
-///
-/// A key's *share* is a quarter of the capacity. What it has beyond that is *excess*, for which its
-/// priority gets further places, so that a busy key leaves room for the others.
+/// What a key has queued beyond its *share*, a quarter of the capacity. Its priority gets further
+/// places for that, so that a busy key leaves room for the others.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub struct Excess {
+    within_bound: usize,
+    /// Follow-ups that could not wait, and what a lower capacity has left over.
+    past_bound: usize,
+}
+
+impl Excess {
+    /// That of a key with this many tasks behind the one that has the turn.
+    #[inline]
+    pub fn of(queued: usize, capacity: usize) -> Self {
+        let within = queued.min(capacity);
+        Self {
+            within_bound: (within + 1).saturating_sub(capacity / 4).min(within),
+            past_bound: queued - within,
+        }
+    }
+}
+
+/// The tasks that wait for their key, and all keys' excess by priority.
 #[derive(Default)]
 pub struct Blocked {
     tasks: AtomicUsize,
-    excess: [AtomicUsize; 3],
+    excess: [(AtomicUsize, AtomicUsize); 3],
 }
 
 impl Blocked {
-    /// That of a key with this many tasks behind the one that has the turn.
-    pub fn excess_of(tasks: usize, capacity: usize) -> usize {
-        (tasks + 1).saturating_sub(capacity / 4).min(tasks)
-    }
-
-    pub fn add(&self, priority: Priority, tasks: isize, excess: isize) {
+    /// Counts more `tasks`, or fewer, under a key whose excess has changed.
+    pub fn add(&self, priority: Priority, tasks: isize, before: Excess, now: Excess) {
         self.tasks.fetch_add(tasks as usize, Release);
-        if excess != 0 {
-            self.excess[priority as usize].fetch_add(excess as usize, Release);
-        }
+        let add = |total: &AtomicUsize, before: usize, now: usize| {
+            (now != before).then(|| total.fetch_add(now.wrapping_sub(before), Release))
+        };
+        let (within, past) = &self.excess[priority as usize];
+        add(within, before.within_bound, now.within_bound);
+        add(past, before.past_bound, now.past_bound);
     }
 
     pub(super) fn tasks(&self) -> usize {
@@ -159,7 +176,8 @@ impl Blocked {
 
     /// The places of a priority, if the excess were greater by `more`.
     pub(super) fn stretch(&self, capacity: usize, priority: Priority, more: usize) -> usize {
-        let excess = self.excess[priority as usize].load(Acquire) + more;
-        capacity.saturating_add(excess.min(capacity - capacity / 4))
+        let (within, past) = &self.excess[priority as usize];
+        let within = (within.load(Acquire) + more).min(capacity - capacity / 4);
+        capacity.saturating_add(within + past.load(Acquire))
     }
 }

@@ -6,15 +6,15 @@
 //!
 //! Keys are spread over shards, each with its own lock. No user code runs under one.
 
-use std::collections::VecDeque;
 use std::collections::hash_map::{self, HashMap};
 use std::hash::{BuildHasherDefault, Hasher};
-use std::mem;
+use std::{iter, mem};
 
+use super::line::{Line, Ticket, is_queued_as};
 use super::ready::Resumed;
-use crate::admission::{Admission, Blocked, Need, Wakeups};
+use crate::admission::{Admission, Excess, Need, Wakeups};
 use crate::sync::{CachePadded, MODELLED, Mutex, MutexGuard, Waiter};
-use crate::task::{PRIORITIES, Place, Priority, QueueRef, Record};
+use crate::task::{Place, Priority, QueueRef, Record};
 
 /// A shard keeps this many empty lists for its next keys, so that a steady flow allocates nothing.
 const SPARE_LISTS: usize = 64;
@@ -39,49 +39,11 @@ impl Hasher for Unchanged {
     }
 }
 
-/// A waiting submitter's number under its key.
-pub type Ticket = u64;
-
-/// Who waits under a key.
-#[derive(Default)]
-struct Line {
-    /// One that has lost its place has been withdrawn, and is left here until it is in the way.
-    blocked: VecDeque<QueueRef>,
-    /// The blocked tasks by priority, and their excess as last counted.
-    counts: [(usize, usize); 3],
-    /// In order of ticket.
-    submitters: VecDeque<(Ticket, Option<Waiter>)>,
-    /// A worker waits for the turn to pass.
-    is_joined: bool,
-}
-
-impl Line {
-    fn count(&mut self, admission: &Admission, priority: Priority, change: isize) -> bool {
-        let (tasks, excess) = &mut self.counts[priority as usize];
-        *tasks = tasks.wrapping_add_signed(change);
-        let before = mem::replace(
-            excess,
-            Blocked::excess_of(*tasks, admission.limits().capacity()),
-        );
-        (admission.blocked()).add(priority, change, *excess as isize - before as isize);
-        *excess > before
-    }
-
-    fn wake_first_submitter(&mut self, wakeups: &mut Wakeups) {
-        let first = self.submitters.front_mut();
-        wakeups
-            .submitters
-            .extend(first.and_then(|(_, waiter)| waiter.take()));
-    }
-}
-
-fn is_withdrawn(task: &QueueRef) -> bool {
-    task.record().standing().place() == Place::None
-}
-
 #[derive(Default)]
 struct Key {
     turn: Option<QueueRef>,
+    /// The highest priority in whose lane that task has had an entry.
+    priority: Priority,
     line: Option<Box<Line>>,
 }
 
@@ -112,23 +74,27 @@ impl Keys {
         LockedKey { shard, key }
     }
 
-    fn for_each(&self, mut visit: impl FnMut(&mut Key)) {
-        (self.0.iter()).for_each(|shard| shard.lock().keys.values_mut().for_each(&mut visit));
+    fn find_map<R>(&self, mut visit: impl FnMut(&mut Key) -> Option<R>) -> Option<R> {
+        (self.0.iter()).find_map(|shard| shard.lock().keys.values_mut().find_map(&mut visit))
     }
 
-    /// Has every waiting submitter try again.
-    pub fn wake_submitters(&self, wakeups: &mut Wakeups) {
+    fn for_each(&self, mut visit: impl FnMut(&mut Key)) {
+        self.find_map(|key| (visit(key), None::<()>).1);
+    }
+
+    /// Follows a change of the limits, and has every waiting submitter try again.
+    pub fn follow_limits(&self, admission: &Admission, wakeups: &mut Wakeups) {
         self.for_each(|key| {
-            let submitters = key.line.iter_mut().flat_map(|line| &mut line.submitters);
-            (wakeups.submitters).extend(submitters.filter_map(|(_, waiter)| waiter.take()));
+            if let Some(line) = &mut key.line {
+                line.recount(admission);
+                line.wake_submitters(usize::MAX, wakeups);
+            }
         });
     }
 
     /// Any key's oldest task with a place in the queue of this priority.
     pub(super) fn find_any(&self, priority: Priority) -> Option<QueueRef> {
-        let mut found = None;
-        self.for_each(|key| found = found.take().or_else(|| key.oldest(priority)));
-        found
+        self.find_map(|key| key.oldest(priority))
     }
 
     /// Takes out the blocked tasks, and gives them to `take`, each key's in order after the one
@@ -136,35 +102,21 @@ impl Keys {
     pub(super) fn take_all(&self, admission: &Admission, mut take: impl FnMut(QueueRef)) {
         self.for_each(|key| {
             key.turn.iter().cloned().for_each(&mut take);
-            let Some(line) = &mut key.line else { return };
-            line.blocked.drain(..).for_each(&mut take);
-            for priority in PRIORITIES {
-                line.count(
-                    admission,
-                    priority,
-                    -(line.counts[priority as usize].0 as isize),
-                );
-            }
+            iter::from_fn(|| key.line.as_mut()?.pop(admission)).for_each(&mut take);
         });
     }
 }
 
 impl Key {
-    fn oldest(&self, priority: Priority) -> Option<QueueRef> {
-        let blocked = self.line.iter().flat_map(|line| &line.blocked);
-        self.turn
-            .iter()
-            .chain(blocked)
-            .find(|task| is_queued_as(task, priority))
+    fn has_submitters(&self) -> bool {
+        (self.line.as_ref()).is_some_and(|line| line.first_ticket().is_some())
+    }
+
+    fn oldest(&mut self, priority: Priority) -> Option<QueueRef> {
+        let turn = self.turn.as_ref().filter(|it| is_queued_as(it, priority));
+        turn.or_else(|| self.line.as_mut()?.oldest(priority))
             .cloned()
     }
-}
-
-fn is_queued_as(task: &QueueRef, priority: Priority) -> bool {
-    let record = task.record();
-    record.options().priority == priority
-        && record.standing().place().is_in_queue()
-        && !task.is_dead()
 }
 
 /// One key, with its shard's lock held.
@@ -177,6 +129,10 @@ impl LockedKey<'_> {
     #[inline]
     fn get(&self) -> Option<&Key> {
         self.shard.keys.get(&self.key)
+    }
+
+    fn line_if_any(&mut self) -> Option<&mut Line> {
+        self.shard.keys.get_mut(&self.key)?.line.as_deref_mut()
     }
 
     fn line(&mut self) -> &mut Line {
@@ -199,73 +155,66 @@ impl LockedKey<'_> {
         need: &mut Need,
         ticket: Option<Ticket>,
     ) -> bool {
-        let Some(Key { turn, line }) = self.get() else {
+        let Some(Key { turn, line, .. }) = self.get() else {
             return true;
         };
-        let first = line.as_ref().and_then(|line| line.submitters.front());
-        let is_next = !need.is_new || first.is_none_or(|(first, _)| Some(*first) == ticket);
+        let first = line.as_ref().and_then(|line| line.first_ticket());
+        let is_next = !need.is_new || first.is_none() || first == ticket;
         let Some(turn) = turn else {
             return is_next || need.is_past_bound;
         };
-        let (tasks, excess) = line
-            .as_ref()
-            .map_or((0, 0), |it| it.counts[need.priority as usize]);
+        let queued = line.as_ref().map_or(0, |it| it.queued(need.priority));
         let capacity = admission.limits().capacity();
-        (need.may_start, need.is_excess) =
-            (false, Blocked::excess_of(tasks + 1, capacity) > excess);
+        need.may_start = false;
+        need.is_excess = Excess::of(queued + 1, capacity) > Excess::of(queued, capacity);
         // A task for which a worker is free takes up no room.
-        let is_turn_queued = || {
+        let is_turn_in_the_way = || {
             is_queued_as(turn, need.priority)
-                && (turn.record().standing().place() != Place::Queue
-                    || admission.gate().backlog() > 0)
+                && match turn.record().note_in_the_way().place() {
+                    Place::Queue => admission.gate().backlog() > 0,
+                    place => place.is_in_queue(),
+                }
         };
-        let has_room = tasks + 1 < capacity || (tasks < capacity && !is_turn_queued());
+        let has_room = queued + 1 < capacity || (queued < capacity && !is_turn_in_the_way());
         (is_next && has_room) || need.is_past_bound
     }
 
-    /// Lists a task. Returns the one that has the turn, if the newcomer makes that more urgent.
+    /// Lists a task that has this `place`. Returns the one that has the turn, if the newcomer makes
+    /// that more urgent.
     #[inline]
     pub(super) fn add(
         &mut self,
         admission: &Admission,
-        task: QueueRef,
+        (task, place): (QueueRef, Place),
         wakeups: &mut Wakeups,
     ) -> Option<QueueRef> {
         let Shard { keys, spare, .. } = &mut *self.shard;
-        let Key { turn, line } = keys.entry(self.key).or_default();
-        let Some(turn) = turn else {
-            *turn = Some(task);
+        let (key, priority) = (
+            keys.entry(self.key).or_default(),
+            task.record().options().priority,
+        );
+        let Some(turn) = &key.turn else {
+            (key.turn, key.priority) = (Some(task), priority);
             return None;
         };
-        let line = line.get_or_insert_with(|| spare.pop().unwrap_or_default());
-        let priority = task.record().options().priority;
-        let is_most_urgent = line.counts[priority as usize..].iter().all(|it| it.0 == 0);
-        if line.blocked.len() == line.blocked.capacity() {
-            line.blocked.retain(|task| !is_withdrawn(task));
-            // With room for as many again, the next pass is that many pushes away.
-            line.blocked.reserve(line.blocked.len());
-        }
-        line.blocked.push_back(task);
-        // For a moment its priority looked fuller than it is.
-        wakeups.room[priority as usize] |= line.count(admission, priority, 1);
-        (is_most_urgent && turn.record().options().priority < priority && !turn.is_dead())
-            .then(|| turn.clone())
+        let line = (key.line).get_or_insert_with(|| spare.pop().unwrap_or_default());
+        line.push(admission, task, place, wakeups);
+        (key.priority < priority && !turn.is_dead()).then(|| {
+            key.priority = priority;
+            turn.clone()
+        })
     }
 
-    /// Forgets a blocked task, whose place the caller has just taken under this lock.
-    pub(super) fn withdraw(&mut self, admission: &Admission, task: &Record, wakeups: &mut Wakeups) {
-        let key = self.shard.keys.get_mut(&self.key);
-        let priority = task.options().priority;
-        // `take_all` may have come first.
-        if let Some(line) = key
-            .and_then(|key| key.line.as_mut())
-            .filter(|it| it.counts[priority as usize].0 > 0)
-        {
-            line.count(admission, priority, -1);
-            while line.blocked.front().is_some_and(is_withdrawn) {
-                line.blocked.pop_front();
-            }
-            line.wake_first_submitter(wakeups);
+    /// Forgets a blocked task, whose `place` the caller has just taken under this lock.
+    pub(super) fn withdraw(&mut self, admission: &Admission, task: &Record, place: Place) {
+        if let Some(line) = self.line_if_any() {
+            line.withdraw(admission, (task.options().priority, place));
+        }
+    }
+
+    pub(super) fn wake_first_submitter(&mut self, wakeups: &mut Wakeups) {
+        if let Some(line) = self.line_if_any() {
+            line.wake_submitters(1, wakeups);
         }
     }
 
@@ -279,22 +228,18 @@ impl LockedKey<'_> {
         wakeups: &mut Wakeups,
     ) -> Option<Resumed> {
         let key = self.shard.keys.get_mut(&self.key)?;
-        key.turn
-            .take_if(|turn| std::ptr::eq(turn.record(), ended))?;
+        (key.turn).take_if(|turn| std::ptr::eq(turn.record(), ended))?;
         if let Some(line) = &mut key.line {
-            wakeups.joiners |= mem::take(&mut line.is_joined);
-            line.wake_first_submitter(wakeups);
-            let mut blocked = std::iter::from_fn(|| line.blocked.pop_front());
-            if let Some(next) = blocked.find(|task| !is_withdrawn(task)) {
+            wakeups.joiners |= line.set_joined(false);
+            line.wake_submitters(1, wakeups);
+            if let Some(next) = line.pop(admission) {
                 let own = next.record().options().priority;
-                let most_urgent = PRIORITIES
-                    .into_iter()
-                    .rfind(|it| line.counts[*it as usize].0 > 0);
-                let priority = most_urgent.unwrap_or(own);
-                line.count(admission, own, -1);
-                let needs_entry = next.record().unblock().is_reached() || priority > own;
+                key.priority = line
+                    .highest_priority()
+                    .map_or(own, |behind| behind.max(own));
+                let needs_entry = next.record().unblock().is_reached() || key.priority > own;
                 wakeups.worker |= !needs_entry;
-                let resumed = needs_entry.then(|| Resumed(priority, next.clone()));
+                let resumed = needs_entry.then(|| Resumed(key.priority, next.clone()));
                 key.turn = Some(next);
                 return resumed;
             }
@@ -308,17 +253,10 @@ impl LockedKey<'_> {
         let Shard { keys, spare, .. } = &mut *self.shard;
         if let hash_map::Entry::Occupied(key) = keys.entry(self.key)
             && key.get().turn.is_none()
-            && key
-                .get()
-                .line
-                .as_ref()
-                .is_none_or(|line| line.submitters.is_empty())
+            && !key.get().has_submitters()
         {
-            let is_small =
-                |line: &Line| line.blocked.capacity() + line.submitters.capacity() <= SMALL;
-            spare.extend(
-                (key.remove().line).filter(|line| is_small(line) && spare.len() < SPARE_LISTS),
-            );
+            let line = key.remove().line;
+            spare.extend(line.filter(|it| it.capacity() <= SMALL && spare.len() < SPARE_LISTS));
             if keys.capacity() > (16 * SMALL).max(8 * keys.len()) {
                 keys.shrink_to(2 * keys.len());
             }
@@ -328,53 +266,41 @@ impl LockedKey<'_> {
     /// Has the joiners woken when the turn next passes, and returns the task that has it.
     pub fn note_joined(&mut self) -> Option<QueueRef> {
         let turn = self.turn()?.clone();
-        self.line().is_joined = true;
+        self.line().set_joined(true);
         Some(turn)
     }
 
     /// The key's oldest task with a place in the queue of this priority. `None` also if an earlier
     /// submitter is waiting, which a newcomer must not pass.
-    pub(super) fn oldest(&self, priority: Priority) -> Option<QueueRef> {
-        self.get()
-            .filter(|_| !self.has_submitters())?
-            .oldest(priority)
+    pub(super) fn oldest(&mut self, priority: Priority) -> Option<QueueRef> {
+        let key = self.shard.keys.get_mut(&self.key);
+        key.filter(|key| !key.has_submitters())?.oldest(priority)
     }
 
     pub fn has_submitters(&self) -> bool {
-        let line = self.get().and_then(|key| key.line.as_ref());
-        line.is_some_and(|line| !line.submitters.is_empty())
+        self.get().is_some_and(Key::has_submitters)
     }
 
     /// Puts a submitter in line, unless it has a `ticket` already. Returns the waiter that this
     /// one replaces.
     pub fn wait(&mut self, ticket: &mut Option<Ticket>, waiter: Option<Waiter>) -> Option<Waiter> {
-        if let Some(ticket) = ticket {
-            let submitters = &mut self.line().submitters;
-            let at = submitters.partition_point(|(other, _)| other < ticket);
-            return mem::replace(&mut submitters[at].1, waiter);
-        }
-        self.shard.last_ticket += 1;
-        let ticket = *ticket.insert(self.shard.last_ticket);
-        self.line().submitters.push_back((ticket, waiter));
-        None
+        let ticket = *ticket.get_or_insert_with(|| {
+            self.shard.last_ticket += 1;
+            let ticket = self.shard.last_ticket;
+            self.line().add_submitter(ticket);
+            ticket
+        });
+        mem::replace(self.line().waiter(ticket), waiter)
     }
 
     /// Whether the submitter has been woken since it last called `wait`.
     pub fn is_woken(&mut self, ticket: Ticket) -> bool {
-        let submitters = &self.line().submitters;
-        submitters[submitters.partition_point(|(other, _)| *other < ticket)]
-            .1
-            .is_none()
+        self.line().waiter(ticket).is_none()
     }
 
     /// Takes a submitter out of line, and returns its waiter.
     pub fn leave(&mut self, ticket: Ticket, wakeups: &mut Wakeups) -> Option<Waiter> {
-        let line = self.line();
-        let at = (line.submitters).partition_point(|(other, _)| *other < ticket);
-        let (_, waiter) = line.submitters.remove(at)?;
-        if at == 0 {
-            line.wake_first_submitter(wakeups);
-        }
+        let waiter = self.line().remove_submitter(ticket, wakeups);
         self.remove_if_unused();
         waiter
     }

@@ -60,13 +60,11 @@ impl Lane {
     /// Queues a task that is older than all in the injector.
     pub(super) fn push_to_front(&self, task: QueueRef) {
         self.edit_front(|front| front.rest.push_back(Entry::Cell(task)));
-        fence();
     }
 
     /// Undoes a `pop`.
     pub(super) fn put_back(&self, entry: Entry) {
         self.edit_front(|front| front.rest.push_front(entry));
-        fence();
     }
 
     pub(super) fn push_express(&self, task: QueueRef) {

@@ -12,12 +12,14 @@ mod heap;
 mod injector;
 mod keys;
 mod lane;
+mod line;
 mod ready;
 mod timers;
 mod waiting;
 
 pub use deques::{Deques, Local};
 pub use injector::Injector;
-pub use keys::{LockedKey, Ticket};
+pub use keys::LockedKey;
+pub use line::Ticket;
 pub use ready::{Oldest, Ready};
 pub use waiting::{Queue, Terms};

@@ -281,7 +281,7 @@ impl Ready {
             return Oldest::Found(entry);
         }
         // The search for stale tasks passes over those that carry no time.
-        if lane.count_passed(|it| it.record().is_none()) > 0 {
+        if lane.count_passed(|it| !it.is_dead() && is_victim(it).is_some()) > 0 {
             lane.forget_passed();
         }
         let has_permit = |it: &Record| it.standing().place() == Place::Queue;

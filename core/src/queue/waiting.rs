@@ -1,6 +1,7 @@
 //! A task's moves from where it first waits to its lane, and out of the queue unrun.
 
-use super::keys::{Keys, LockedKey, Ticket};
+use super::keys::{Keys, LockedKey};
+use super::line::Ticket;
 use super::ready::{Oldest, Ready, Resumed};
 use super::timers::{Event, LockedTimers, Timers};
 use crate::admission::{Admission, GateState, Miss, Need, Wakeups};
@@ -167,7 +168,7 @@ impl Queue {
         let mut key = key;
         if let Some(ahead) = key
             .as_mut()
-            .and_then(|key| key.add(admission, task.clone(), wakeups))
+            .and_then(|key| key.add(admission, (task.clone(), place), wakeups))
         {
             self.ready.lane(priority).push_with(|| Entry::Cell(ahead));
             wakeups.worker = true;
@@ -241,6 +242,30 @@ impl Queue {
         drop(self.enter(admission, task, (place, need.may_start), key, wakeups));
     }
 
+    /// Takes the place of a task that is about to start. The caller must free it.
+    #[inline]
+    pub fn take_place(&self, task: &Record, wakeups: &mut Wakeups) -> Place {
+        let standing = task.take_place();
+        if let Some(key) = task.options().key.filter(|_| standing.is_in_the_way()) {
+            self.keys.lock(key).wake_first_submitter(wakeups);
+        }
+        standing.place()
+    }
+
+    /// Gives a place back to a task that a worker had chosen, and makes it the next to start.
+    pub fn put_back(&self, admission: &Admission, task: Entry, wakeups: &mut Wakeups) {
+        admission.gate().force();
+        if let Some(record) = task.record() {
+            record.change_place(Place::None, Place::Queue, false);
+            // Whoever has claimed it may have looked for its place too early.
+            if task.is_dead() {
+                return free(admission, &task, wakeups);
+            }
+        }
+        self.ready.main().put_back(task);
+        wakeups.worker = true;
+    }
+
     /// Passes on the turn of a task that has ended, if it has a key.
     #[inline]
     pub fn pass_turn(
@@ -265,7 +290,10 @@ impl Queue {
         let key = task.options().key.map(|key| self.keys.lock(key));
         let standing = task.take_place();
         match key {
-            Some(mut key) if standing.is_blocked() => key.withdraw(admission, task, wakeups),
+            Some(mut key) if standing.is_blocked() => {
+                key.withdraw(admission, task, standing.place());
+                key.wake_first_submitter(wakeups);
+            }
             Some(mut key) => {
                 let resumed = key.pass_turn(admission, task, wakeups);
                 resumed
@@ -286,11 +314,7 @@ impl Queue {
     ) -> Oldest {
         let found = |task| Oldest::Found(Entry::Cell(task));
         if let Some(key) = key.filter(|_| miss == Miss::NoRoomForKey) {
-            return self
-                .keys
-                .lock(key)
-                .oldest(priority)
-                .map_or(Oldest::Never, found);
+            return (self.keys.lock(key).oldest(priority)).map_or(Oldest::NotNow, found);
         }
         match self.ready.take_oldest(priority, free) {
             // A task with a key may be in another lane, or in none.

@@ -197,7 +197,13 @@ impl Scheduler {
 
     /// Hold no lock. Each change that `wakeups` tells of has ended with a read-modify-write.
     #[inline]
-    pub fn wake(&self, mut wakeups: Wakeups) {
+    pub fn wake(&self, wakeups: Wakeups) {
+        self.wake_with(wakeups, Waiter::wake);
+    }
+
+    /// As `wake`, with a way to wake a submitter, whose waker is user code.
+    #[inline]
+    pub fn wake_with(&self, mut wakeups: Wakeups, wake: impl Fn(Waiter)) {
         fence_after_rmw();
         if wakeups.worker {
             while self.ready().has_side() && !self.ready().dispatch(&self.admission, &mut wakeups) {
@@ -217,9 +223,9 @@ impl Scheduler {
             .into_iter()
             .filter(|it| wakeups.room[*it as usize])
         {
-            self.admission.notify_one(priority);
+            (self.admission.room(priority).pop().into_iter()).for_each(&wake);
         }
-        wakeups.submitters.into_iter().for_each(Waiter::wake);
+        wakeups.submitters.into_iter().for_each(wake);
         if wakeups.everyone {
             self.notify();
             self.try_terminate();
@@ -253,7 +259,7 @@ impl Scheduler {
         self.change(|wakeups| {
             wakeups.submitters.extend(self.admission.take_waiters());
             if self.ready().is_mixed() {
-                self.queue.keys().wake_submitters(wakeups);
+                self.queue.keys().follow_limits(&self.admission, wakeups);
             }
         });
     }

@@ -73,13 +73,12 @@ pub fn withdraw(pool: &Arc<Scheduler>, task: Claimed<'_>, why: TaskError) {
 
 /// Frees the place of a task that has been claimed where it lies, for a worker that has joined it.
 pub fn start_early(pool: &Scheduler, task: &Claimed<'_>) {
-    let (place, priority) = (
-        task.record()
-            .map_or(Place::Queue, |it| it.take_place().place()),
-        priority_of(task),
-    );
-    pool.admission()
-        .free(place, priority, 0, &mut Wakeups::default());
+    let priority = priority_of(task);
+    let place = pool.change(|wakeups| {
+        let place = (task.record()).map_or(Place::Queue, |it| pool.queue().take_place(it, wakeups));
+        pool.admission().free(place, priority, 0, wakeups);
+        place
+    });
     pool.notify();
     count_dead_entry(pool, place, priority);
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::{iter, mem};
 
 use super::id::PoolId;
-use crate::sync::{AtomicBool, plain_thread_local};
+use crate::sync::{AtomicBool, MODELLED, plain_thread_local};
 
 plain_thread_local! {
     static CURRENT: Cell<*const Frame> = Cell::new(ptr::null());
@@ -79,8 +79,29 @@ impl FrameId {
     /// Frames share bits, so a match is only a hint, but no match is certain.
     #[inline]
     pub fn bit(self) -> u64 {
-        1 << (((self.0 >> Self::COUNT_SHIFT) + (self.0 >> Self::THREAD_SHIFT)) % 64)
+        // Threads' numbers differ from one of a model's schedules to the next.
+        let thread = if MODELLED {
+            0
+        } else {
+            self.0 >> Self::THREAD_SHIFT
+        };
+        1 << (((self.0 >> Self::COUNT_SHIFT) + thread) % 64)
     }
+}
+
+/// The pool that handed a task back.
+#[derive(Clone, Copy)]
+struct Returned {
+    by: PoolId,
+    /// It runs inside a task that another pool handed back. It then counts as every pool's.
+    is_nested: bool,
+}
+
+impl Returned {
+    const NO: Self = Self {
+        by: PoolId::NONE,
+        is_nested: false,
+    };
 }
 
 pub struct Frame {
@@ -90,8 +111,7 @@ pub struct Frame {
     beneath: *const Frame,
     /// That of the task at the root.
     cancellation: Option<NonNull<dyn Cancellation>>,
-    /// The pool that handed that task back, if one did.
-    returned_by: PoolId,
+    returned: Returned,
     /// Its waiter may be parked. `None` for a copy, which cannot tell.
     is_awaited: Option<AtomicBool>,
 }
@@ -102,7 +122,7 @@ unsafe impl Sync for Frame {}
 
 impl Frame {
     #[inline]
-    fn with_current<R>(read: impl FnOnce(Option<&Self>) -> R) -> R {
+    pub(crate) fn with_current<R>(read: impl FnOnce(Option<&Self>) -> R) -> R {
         // SAFETY: `enter` keeps the current frame borrowed.
         read(unsafe { CURRENT.with(Cell::get).as_ref() })
     }
@@ -116,7 +136,7 @@ impl Frame {
             id: FrameId::below(parent.map_or(FrameId::NONE, Self::id)),
             parent: parent.map_or(ptr::null(), ptr::from_ref),
             beneath: ptr::null(),
-            returned_by: parent.map_or(PoolId::NONE, |parent| parent.returned_by),
+            returned: Self::returned_of(parent),
             is_awaited: Some(AtomicBool::new(false)),
             cancellation: parent.and_then(|parent| parent.cancellation),
         })
@@ -125,20 +145,32 @@ impl Frame {
     /// Runs `task` as the root of a tree of frames.
     #[inline]
     pub fn root<R>(cancellation: Option<&dyn Cancellation>, task: impl FnOnce() -> R) -> R {
-        let returned_by =
-            Self::with_current(|frame| frame.map_or(PoolId::NONE, |it| it.returned_by));
-        Self::root_with(cancellation, returned_by, task)
+        Self::root_with(cancellation, Self::with_current(Self::returned_of), task)
+    }
+
+    #[inline]
+    fn returned_of(frame: Option<&Self>) -> Returned {
+        frame.map_or(Returned::NO, |it| it.returned)
     }
 
     /// Runs or drops a task that `pool` has handed back.
     pub fn returned<R>(pool: PoolId, task: impl FnOnce() -> R) -> R {
-        Self::root_with(None, pool, task)
+        let outer = Self::with_current(Self::returned_of);
+        let is_nested = outer.is_nested || ![PoolId::NONE, pool].contains(&outer.by);
+        Self::root_with(
+            None,
+            Returned {
+                by: pool,
+                is_nested,
+            },
+            task,
+        )
     }
 
     #[inline]
     fn root_with<R>(
         cancellation: Option<&dyn Cancellation>,
-        returned_by: PoolId,
+        returned: Returned,
         task: impl FnOnce() -> R,
     ) -> R {
         type Borrowed<'a> = NonNull<dyn Cancellation + 'a>;
@@ -148,7 +180,7 @@ impl Frame {
             id: FrameId::NONE,
             parent: ptr::null(),
             beneath: CURRENT.with(Cell::get),
-            returned_by,
+            returned,
             is_awaited: None,
             cancellation: cancellation.map(NonNull::from).map(erase),
         };
@@ -202,11 +234,15 @@ impl Frame {
 
     /// The pool that handed back the task that this thread is working for.
     pub fn current_returned_by() -> Option<PoolId> {
-        Self::with_current(|frame| Some(frame?.returned_by).filter(|pool| *pool != PoolId::NONE))
+        Self::with_current(|frame| Some(frame?.returned.by).filter(|pool| *pool != PoolId::NONE))
     }
 
     pub fn is_returned_by(&self, pool: PoolId) -> bool {
-        self.returned_by == pool
+        self.returned.by == pool || self.returned.is_nested
+    }
+
+    pub fn is_current_returned_by(pool: PoolId) -> bool {
+        Self::with_current(|frame| frame.is_some_and(|it| it.is_returned_by(pool)))
     }
 
     #[inline]
@@ -256,7 +292,7 @@ impl OwnedFrame {
                 id,
                 parent: ptr::null(),
                 beneath: ptr::null(),
-                returned_by: current.map_or(PoolId::NONE, |it| it.returned_by),
+                returned: Frame::returned_of(current),
                 is_awaited: (id == own).then(|| AtomicBool::new(false)),
                 cancellation: shared.as_deref().map(NonNull::from),
             };

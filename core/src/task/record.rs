@@ -1,12 +1,13 @@
 //! A task's options, and where it stands.
 //!
-//! One word holds its [`Place`] and four flags:
+//! One word holds its [`Place`] and five flags:
 //!
 //! - `EARLY`: it is not yet due.
 //! - `BLOCKED`: it waits for its key's turn. Changes under the key's lock. Never with `EARLY`.
 //! - `REACHED`: a worker came to its entry while it was blocked, and dropped that entry. Whoever
 //!   unblocks it must queue it again.
 //! - `JOINED`: a worker waits for it to fall due.
+//! - `IN_THE_WAY`: it has its key's turn, and a submitter of that key may need its place.
 //!
 //! Whoever takes the place out of the word must free it. The flags outlast the place.
 
@@ -21,6 +22,7 @@ const EARLY: u32 = 1 << 3;
 const BLOCKED: u32 = 1 << 4;
 const REACHED: u32 = 1 << 5;
 const JOINED: u32 = 1 << 6;
+const IN_THE_WAY: u32 = 1 << 7;
 
 /// Which bound a waiting task counts against.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -85,6 +87,11 @@ impl Standing {
     pub fn is_joined(self) -> bool {
         self.0 & JOINED != 0
     }
+
+    #[inline]
+    pub fn is_in_the_way(self) -> bool {
+        self.0 & IN_THE_WAY != 0
+    }
 }
 
 pub struct Record {
@@ -125,7 +132,8 @@ impl Record {
 
     /// Swaps the place `from` for another. Returns what was there, or `None` if that was not `from`.
     pub fn change_place(&self, from: Place, to: Place, is_blocked: bool) -> Option<Standing> {
-        let change = |old| (Standing(old).place() == from).then_some(word(to, is_blocked));
+        let new = word(to, is_blocked);
+        let change = |old| (Standing(old).place() == from).then_some(new | (old & IN_THE_WAY));
         self.word
             .fetch_update(AcqRel, Acquire, change)
             .ok()
@@ -150,6 +158,10 @@ impl Record {
 
     pub fn note_joined(&self) -> Standing {
         Standing(self.word.fetch_or(JOINED, AcqRel))
+    }
+
+    pub fn note_in_the_way(&self) -> Standing {
+        Standing(self.word.fetch_or(IN_THE_WAY, AcqRel))
     }
 
     /// Never less than that of a task which was queued earlier.

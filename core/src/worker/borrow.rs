@@ -20,7 +20,7 @@ pub fn worker(pool: &Arc<Scheduler>, work: impl FnOnce()) -> bool {
     // Another pool's worker would no longer be there for the calls back into that pool.
     if Worker::with_current(|worker| worker.is_some())
         || Context::get().is_inside(pool.id())
-        || Frame::current_returned_by() == Some(pool.id())
+        || Frame::is_current_returned_by(pool.id())
     {
         return false;
     }

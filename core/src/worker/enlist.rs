@@ -23,7 +23,7 @@ pub fn workers<R>(
     serve: impl Fn() + Sync,
     lead: impl FnOnce(usize) -> R,
 ) -> R {
-    let most = if Frame::current_returned_by() == Some(pool.id()) {
+    let most = if Frame::is_current_returned_by(pool.id()) {
         0
     } else {
         most

@@ -42,6 +42,8 @@ pub(super) struct Loop<'a> {
     /// Whether `Idle` counts it as searching.
     searching: Cell<bool>,
     retired: Cell<Option<Retirement>>,
+    /// Chosen as the last task ended. While there is one, the worker has no permit.
+    next: Cell<Option<Next>>,
     /// For `run::observed`.
     last_end: Cell<Option<Time>>,
 }
@@ -55,6 +57,7 @@ impl<'a> Loop<'a> {
             seat,
             searching: Cell::new(false),
             retired: Cell::new(None),
+            next: Cell::new(None),
             last_end: Cell::new(None),
         }
     }
@@ -65,7 +68,7 @@ impl<'a> Loop<'a> {
         }
         self.pool.idle().finish_starting();
         match first_task {
-            Some(task) => self.go_on(Next::Task(task)),
+            Some(task) => self.start_with(Next::Task(task)),
             None => self.mark_free(),
         }
         self.run_tasks();
@@ -195,6 +198,7 @@ impl<'a> Loop<'a> {
     /// Runs user code on a worker that may be free, so that no work is left to it meanwhile.
     #[cold]
     fn detain(&self, user_code: &mut dyn FnMut()) {
+        self.put_back_next();
         let was_searching = self.searching.get();
         self.last_end.set(None);
         self.pool.idle().detain(|| {
@@ -204,6 +208,18 @@ impl<'a> Loop<'a> {
         if was_searching {
             self.start_searching();
         }
+    }
+
+    /// Leaves what it had chosen to any worker, and becomes free.
+    fn put_back_next(&self) {
+        let (pool, mut wakeups) = (self.pool, Wakeups::default());
+        match self.next.take() {
+            Some(Next::Fork(fork)) => _ = growth::push_fork(self.worker.pool(), fork),
+            Some(Next::Task(task)) => pool.queue().put_back(pool.admission(), task, &mut wakeups),
+            None => return,
+        }
+        wakeups.submitters.extend(self.become_free(pool));
+        pool.wake_with(wakeups, |it| self.wake(it));
     }
 
     // Tasks.
@@ -316,17 +332,17 @@ impl<'a> Loop<'a> {
         if pool.limits().is_observing() {
             return self.run_observed_and_go_on(task);
         }
-        let mut next = None;
+        let mut has_chosen = false;
         run::plain(
             pool,
             self.core,
             task,
             self,
             #[inline(always)]
-            || self.end_task(pool, None, &mut next),
+            || has_chosen = self.end_task(pool, None),
         );
-        if let Some(next) = next {
-            self.go_on(next);
+        if has_chosen {
+            self.go_on();
         }
     }
 
@@ -335,10 +351,11 @@ impl<'a> Loop<'a> {
         let (pool, record) = (self.pool, task.record());
         let may_start = !pool.ready().pass_if_blocked(task, pool.limits());
         if let Some(claimed) = may_start.then(|| task.claim_unless_returned()).flatten() {
-            let (place, mut wakeups) = (record.take_place().place(), Wakeups::default());
+            let mut wakeups = Wakeups::default();
+            let place = pool.queue().take_place(record, &mut wakeups);
             (pool.admission()).start(place, record.options().priority, &mut wakeups);
             self.start_task();
-            if place != Place::Queue {
+            if place != Place::Queue || !wakeups.submitters.is_empty() {
                 pool.wake(wakeups);
             }
             self.run_observed_and_go_on(claimed);
@@ -352,38 +369,36 @@ impl<'a> Loop<'a> {
         self.core.count_task();
     }
 
-    /// Passes on the turn of the task that has `ended`. Then sets `next`, or else becomes free.
+    /// Passes on the turn of the task that has `ended`. Then chooses what to go on to and returns
+    /// `true`, or else becomes free.
     #[inline(always)]
-    fn end_task(&self, pool: &Scheduler, ended: Option<&Record>, next: &mut Option<Next>) {
-        if pool.ready().is_mixed() | pool.forks().may_have_any() {
-            self.choose_next(ended, next);
+    fn end_task(&self, pool: &Scheduler, ended: Option<&Record>) -> bool {
+        if (pool.ready().is_mixed() | pool.forks().may_have_any()) && self.choose_next(ended) {
+            return true;
         }
-        if next.is_none()
-            && let Some(submitter) = self.become_free(pool)
-        {
+        if let Some(submitter) = self.become_free(pool) {
             self.wake(submitter);
         }
+        false
     }
 
     #[inline(never)]
-    fn choose_next(&self, ended: Option<&Record>, next: &mut Option<Next>) {
-        let fork = self
-            .pool
-            .forks()
-            .may_have_any()
-            .then(|| self.fork_before_next_task())
-            .flatten();
-        let task = self.choose_task(ended, fork.is_none());
-        *next = fork.map(Next::Fork).or(task);
+    fn choose_next(&self, ended: Option<&Record>) -> bool {
+        let fork = (self.pool.forks().may_have_any()).then(|| self.fork_before_next_task());
+        let has_fork = fork
+            .flatten()
+            .map(|it| self.next.set(Some(Next::Fork(it))))
+            .is_some();
+        self.choose_task(ended, !has_fork) | has_fork
     }
 
-    /// Passes on the turn of the task that has `ended` and, if it `may_take` one, takes the task
+    /// Passes on the turn of the task that has `ended` and, if it `may_take` one, chooses the task
     /// that should go before those that a free worker would take.
     #[inline]
-    fn choose_task(&self, ended: Option<&Record>, may_take: bool) -> Option<Next> {
+    fn choose_task(&self, ended: Option<&Record>, may_take: bool) -> bool {
         let (pool, admission, ready) = (self.pool, self.pool.admission(), self.pool.ready());
         if !ready.is_mixed() {
-            return None;
+            return false;
         }
         let mut wakeups = Wakeups::default();
         let resumed = ended.and_then(|it| pool.queue().pass_turn(admission, it, &mut wakeups));
@@ -398,63 +413,73 @@ impl<'a> Loop<'a> {
             ),
             false => (resumed.map(|it| ready.resume(it, &mut wakeups)), None).1,
         };
-        if let Some(entry) = &task {
-            let place = |it: &Record| (it.take_place().place(), it.options().priority);
-            let (place, priority) = entry
-                .record()
-                .map_or((Place::Queue, Priority::Normal), place);
+        let has_chosen = task.is_some();
+        if let Some(entry) = task {
+            let place = |it| {
+                (
+                    pool.queue().take_place(it, &mut wakeups),
+                    it.options().priority,
+                )
+            };
+            let (place, priority) =
+                (entry.record()).map_or((Place::Queue, Priority::Normal), place);
             admission.free(place, priority, self.core.handle().stripe(), &mut wakeups);
+            self.next.set(Some(Next::Task(entry)));
         }
-        if task.is_some() || ended.is_some() {
-            pool.wake(wakeups);
+        if has_chosen || ended.is_some() {
+            pool.wake_with(wakeups, |it| self.wake(it));
         }
         if has_passed_turn {
             growth::grow_for_ready_tasks(self.worker.pool());
         }
-        task.map(Next::Task)
+        has_chosen
     }
 
     #[inline(never)]
     fn run_observed_and_go_on(&self, task: Claimed<'_>) {
-        if let Some(next) = self.run_observed(task) {
-            self.go_on(next);
+        if self.run_observed(task) {
+            self.go_on();
         }
     }
 
+    /// Tells whether it has chosen what to go on to.
     #[inline(always)]
-    fn run_observed(&self, task: Claimed<'_>) -> Option<Next> {
-        let (pool, mut next) = (self.pool, None);
+    fn run_observed(&self, task: Claimed<'_>) -> bool {
+        let (pool, mut has_chosen) = (self.pool, false);
         let keyed = task.record().filter(|it| it.options().key.is_some());
-        let end_task = || self.end_task(pool, keyed, &mut next);
+        let end_task = || has_chosen = self.end_task(pool, keyed);
         run::observed(pool, self.core, (task, &self.last_end), self, end_task);
-        next
+        has_chosen
     }
 
-    /// Starts with no permit, and ends free or retired.
+    fn start_with(&self, first: Next) {
+        self.next.set(Some(first));
+        self.go_on();
+    }
+
+    /// Runs what it has chosen, and ends free or retired.
     #[inline(never)]
-    fn go_on(&self, first: Next) {
-        let mut next = Some(first);
-        while let Some(work) = next {
-            next = match work {
+    fn go_on(&self) {
+        while let Some(next) = self.next.take() {
+            match next {
                 Next::Fork(fork) => self.run_forks(fork),
                 Next::Task(entry) => self.run_chosen(entry),
-            };
+            }
         }
     }
 
     #[inline]
-    fn run_chosen(&self, mut entry: Entry) -> Option<Next> {
-        let (is_plain, mut next) = (entry.record().is_none(), None);
+    fn run_chosen(&self, mut entry: Entry) {
+        let is_plain = entry.record().is_none();
         match entry.claim_unless_returned() {
             Some(task) => {
                 self.start_task();
-                return self.run_observed(task);
+                self.run_observed(task);
             }
             // Whoever claimed it has released a permit, which is now this worker's.
             None if is_plain => self.mark_free(),
-            None => self.end_task(self.pool, None, &mut next),
+            None => _ = self.end_task(self.pool, None),
         }
-        next
     }
 
     // Forks.
@@ -478,7 +503,7 @@ impl<'a> Loop<'a> {
     fn try_forks(&self) {
         let Some(fork) = self.find_fork() else { return };
         if self.pool.gate().reacquire(0) {
-            return self.go_on(Next::Fork(fork));
+            return self.start_with(Next::Fork(fork));
         }
         // The task may still be on its way to the queue.
         growth::push_fork(self.worker.pool(), fork);
@@ -486,8 +511,8 @@ impl<'a> Loop<'a> {
     }
 
     /// Runs a fork and those it leaves behind. Starts with no permit, and ends free or retired
-    /// unless it returns a task.
-    fn run_forks(&self, first: Fork) -> Option<Next> {
+    /// unless it has chosen a task.
+    fn run_forks(&self, first: Fork) {
         let (pool, cache) = (self.pool, self.worker.cache());
         self.core.handle().set_state(WorkerState::Busy);
         self.stop_searching();
@@ -508,9 +533,9 @@ impl<'a> Loop<'a> {
             map_frame = None;
             cache.run(fork, None);
         }
-        let (next, mut submitter) = (self.choose_task(None, true), None);
+        let (has_chosen, mut submitter) = (self.choose_task(None, true), None);
         self.last_end.set(None);
-        if next.is_none() {
+        if !has_chosen {
             // Idle in every way before the forks' results are visible.
             self.start_searching();
             submitter = self.become_free(pool);
@@ -518,7 +543,6 @@ impl<'a> Loop<'a> {
         cache.flush();
         drop(map_frame);
         submitter.into_iter().for_each(|waiter| self.wake(waiter));
-        next
     }
 }
 

@@ -13,7 +13,7 @@ use crate::task::{Claimed, Context, Frame, Source};
 pub fn run(worker: &Worker, task: Claimed<'_>, source: Source) {
     let stack = worker.stack();
     stack.nest(|| match stack.is_low(0) {
-        true => run_on_further_stack(worker, task, source),
+        true => Frame::with_current(|beneath| run_on_further_stack(worker, task, source, beneath)),
         false => Worker::at_home(|| run_here(worker, task, source)),
     });
     worker.pool().notify();
@@ -42,7 +42,12 @@ fn run_here(worker: &Worker, task: Claimed<'_>, source: Source) {
 }
 
 #[cold]
-fn run_on_further_stack(worker: &Worker, task: Claimed<'_>, source: Source) {
+fn run_on_further_stack(
+    worker: &Worker,
+    task: Claimed<'_>,
+    source: Source,
+    beneath: Option<&Frame>,
+) {
     let (pool, context, successor) = (worker.pool(), Context::get(), worker.successor());
     worker.stack().extend(|stack, has_moved| {
         let (worker, hooks) = (successor(stack), has_moved.then(|| pool.user_code()));
@@ -51,7 +56,11 @@ fn run_on_further_stack(worker: &Worker, task: Claimed<'_>, source: Source) {
         }
         context.enter(|| {
             hooks.inspect(|it| it.call(|hooks| &hooks.on_thread_start));
-            worker.enter(|| run_here(&worker, task, source));
+            let run = || worker.enter(|| run_here(&worker, task, source));
+            match beneath {
+                Some(frame) => frame.enter(run),
+                None => run(),
+            }
             worker.cache().flush();
             (worker.core()).hand_over(pool.queue(), pool.forks(), &Pinned::new());
             worker.core().deregister(pool.queue(), pool.forks());

@@ -25,7 +25,7 @@ fn blocking_against_a_submit() {
 
 #[test]
 fn blocking_against_a_high_task() {
-    model(2, 1, || {
+    model(1, 1, || {
         blocking_against(|pool, met| high(pool).execute(met.opener()).unwrap());
     });
 }

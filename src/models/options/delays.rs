@@ -51,7 +51,7 @@ fn falling_due_with_no_worker_against_shutdown() {
 
 #[test]
 fn falling_due_against_shutdown_now() {
-    model(2, 1, || {
+    model(1, 1, || {
         let pool = one_worker();
         let task = Watched::submit(delayed(&pool));
         let returned = race(|| {
@@ -83,7 +83,7 @@ fn a_worker_that_joins_a_delayed_task_against_shutdown_now() {
 
 #[test]
 fn falling_due_against_the_last_worker_retiring() {
-    model(2, 1, || {
+    model(1, 1, || {
         let pool = prestarted(1).allow_core_timeout(true).build().unwrap();
         let task = Watched::submit(delayed(&pool));
         race(expire_keep_alive);

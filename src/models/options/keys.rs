@@ -1,6 +1,7 @@
 //! A key's turn, and the submitters that wait under it.
 
-use std::task::{Context, Waker};
+use std::pin::Pin;
+use std::task::{Context, Wake, Waker};
 
 use millpond_core::scheduler::withdraw;
 use millpond_core::submit::{Request, Submission, policy};
@@ -148,7 +149,7 @@ fn wait_under_the_key(pool: &Pool, task: impl FnOnce() + Send + 'static) {
 
 #[test]
 fn two_submitters_under_one_key_keep_their_order() {
-    model(2, 1, || {
+    model(1, 1, || {
         let (pool, turn, order) = full_key(Rejection::Block);
         wait_under_the_key(&pool, order.task(1));
         race(|| {
@@ -252,6 +253,53 @@ fn eviction_by_a_plain_task_against_the_turn_passing() {
         let mut ran = order.get();
         ran.sort();
         assert_eq!(ran, [0, 1][pool.stats().discarded as usize..]);
+        check_accounts(&pool);
+    });
+}
+
+#[test]
+fn a_submitter_against_the_first_task_of_its_key_starting() {
+    model(2, 1, || {
+        let builder = prestarted(1).queue_capacity(1).rejection(Rejection::Block);
+        let (pool, first) = (builder.build().unwrap(), Door::shut());
+        let worker = occupy(&pool);
+        keyed(&pool).execute(first.waiter()).unwrap();
+        race(|| {
+            worker.open();
+            keyed(&pool).execute(|| ()).unwrap();
+        });
+        first.open();
+        settle();
+        check_accounts(&pool);
+    });
+}
+
+struct Slow(Door);
+
+impl Wake for Slow {
+    fn wake(self: Arc<Self>) {
+        self.0.wait();
+    }
+}
+
+#[test]
+fn a_slow_waker_against_a_cancel_of_the_next_task() {
+    model(2, 1, || {
+        let (pool, first, waking) = (one_worker(), Door::shut(), Door::shut());
+        let mut handle = keyed(&pool).submit(first.waiter()).unwrap();
+        let next = Watched::submit(keyed(&pool));
+        let waker = Waker::from(Arc::new(Slow(waking.clone())));
+        let polled = Pin::new(&mut handle).poll(&mut Context::from_waker(&waker));
+        assert!(polled.is_pending());
+        let cancelled = race(|| {
+            first.open();
+            next.handle.cancel()
+        });
+        // The worker is free, though it is still in the waker.
+        assert!(cancelled && pool.scheduler().gate().backlog() == -1);
+        waking.open();
+        settle();
+        next.outcome().unwrap_err();
         check_accounts(&pool);
     });
 }

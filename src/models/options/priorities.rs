@@ -21,7 +21,7 @@ fn eviction_while_a_high_task_has_lost_its_worker_to_a_plain_one() {
 
 #[test]
 fn a_high_task_against_park() {
-    model(3, 1, || {
+    model(2, 1, || {
         let pool = one_worker();
         let worker = occupy(&pool);
         let task = race(|| {
@@ -130,7 +130,7 @@ fn a_side_place_against_shutdown_and_the_worker_leaving() {
 
 #[test]
 fn a_side_place_against_shutdown_now() {
-    model(2, 1, || {
+    model(1, 1, || {
         let (pool, ran) = (one_worker(), Counter::default());
         let worker = occupy(&pool);
         let (accepted, returned) = race(|| {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use millpond_core::os;
 use millpond_core::registry::RunState;
 use millpond_core::scheduler::{Scheduler, shutdown};
-use millpond_core::sync::{Deadline, thread};
+use millpond_core::sync::{Deadline, MODELLED, thread};
 use millpond_core::task::Context;
 
 use super::exit;
@@ -118,7 +118,7 @@ impl Handle {
             && pool.state() == RunState::Running
         {
             // Not even another pool's worker may wait: the two could be waiting for each other.
-            if !self.close_later() {
+            if MODELLED || !self.close_later() {
                 shutdown::shutdown(pool);
             }
         } else if self.may_wait() && cfg!(windows) {

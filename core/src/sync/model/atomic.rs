@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
 
 use super::exclusive::Tripwire;
+use super::raced::Quiet;
 use super::{Either, check};
 
 pub type AtomicBool = Atomic<bool>;
@@ -67,6 +68,8 @@ pub struct Atomic<T> {
     newest: std::sync::atomic::AtomicU64,
     /// Whether it has been written during the race, so that a load has values to choose from.
     contested: std::sync::atomic::AtomicBool,
+    is_written: std::sync::atomic::AtomicBool,
+    quiet: Option<Quiet>,
     tripwire: Tripwire,
     holds: PhantomData<fn() -> T>,
 }
@@ -89,6 +92,8 @@ impl<T: Bits> Atomic<T> {
             word: Either::new(value.pack(), From::from, From::from),
             newest: value.pack().into(),
             contested: false.into(),
+            is_written: false.into(),
+            quiet: Quiet::next(),
             tripwire: Tripwire::new(),
             holds: PhantomData,
         }
@@ -98,7 +103,12 @@ impl<T: Bits> Atomic<T> {
     /// survives. So once a schedule has had its share of stale values, loads see the newest.
     #[inline(never)]
     pub fn load(&self, order: Ordering) -> T {
-        let may_be_stale = self.contested.load(Relaxed) && check::may_read_stale();
+        let is_contested = self.contested.load(Relaxed);
+        let may_acquire = order != Relaxed && self.is_written.load(Relaxed);
+        if self.quiet.is_some() && !is_contested && !may_acquire {
+            return T::unpack(self.tripwire.across(|| self.newest.load(Relaxed)));
+        }
+        let may_be_stale = is_contested && check::may_read_stale();
         let bits = self.tripwire.across(|| match &self.word {
             Either::Loom(word) if !may_be_stale => word
                 .compare_exchange(ABSENT, ABSENT, order, order)
@@ -157,7 +167,9 @@ impl<T: Bits> Atomic<T> {
 
     fn wrote(&self, bits: u64) {
         self.newest.store(bits, Relaxed);
+        self.is_written.store(true, Relaxed);
         self.contested.store(check::is_racing(), Relaxed);
+        (self.quiet.iter().filter(|_| check::is_racing())).for_each(Quiet::note_raced);
     }
 }
 

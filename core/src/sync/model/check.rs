@@ -8,7 +8,7 @@ use std::{env, panic, process};
 
 use shuttle::scheduler::{PctScheduler, RandomScheduler};
 
-use super::thread;
+use super::{raced, thread};
 
 /// A schedule that takes more steps than this is taken to spin for ever.
 const MOST_STEPS: usize = 30_000;
@@ -81,6 +81,7 @@ fn stop_racing() {
 pub fn race<R>(moves: impl FnOnce() -> R) -> R {
     thread::settle();
     if is_loom() {
+        raced::start_race();
         RACING.set(true);
         loom::explore();
     }
@@ -106,20 +107,34 @@ pub fn explore(bounds: Bounds, model: fn()) {
         preemptions: bounds.preemptions + deeper,
         ..bounds
     };
-    let mut loom = loom::model::Builder::new();
-    loom.preemption_bound = Some(bounds.preemptions);
-    loom.max_branches = MOST_STEPS;
-    loom.expect_explicit_explore = true;
-    IS_LOOM.set(true);
-    report(&format!("loom, {bounds:?}"), || {
+    let pass = |preemptions| {
+        let mut loom = loom::model::Builder::new();
+        loom.preemption_bound = Some(preemptions);
+        loom.max_branches = MOST_STEPS;
+        loom.expect_explicit_explore = true;
+        let before = SCHEDULES.get();
         loom.check(move || {
             STALE_READS_LEFT.set(bounds.stale_reads);
             YIELDS.set(0);
+            raced::start_schedule();
             // The stack of loom's own first thread is too small.
             thread::spawn_in_loom(move || run_schedule(model));
         });
+        SCHEDULES.get() - before
+    };
+    let mut schedules = 0;
+    IS_LOOM.set(true);
+    report(&format!("loom, {bounds:?}"), || {
+        // The early passes are quick, and learn nearly all that the last one needs.
+        for preemptions in 0..=bounds.preemptions {
+            schedules = pass(preemptions);
+            while raced::end_pass() {
+                schedules = pass(preemptions);
+            }
+        }
     });
-    assert!(SCHEDULES.get() > 1, "the model has no race");
+    raced::forget();
+    assert!(schedules > 1, "the model has no race");
 }
 
 /// Runs `model` under shuttle: a third of the schedules switch threads at random, and the rest run

@@ -29,6 +29,7 @@ mod atomic;
 pub mod check;
 mod clock;
 mod exclusive;
+mod raced;
 mod spin;
 mod stand_ins;
 pub mod thread;
