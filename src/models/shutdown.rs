@@ -225,3 +225,17 @@ fn a_taken_task_forks_against_the_worker_that_joins_it() {
         assert_eq!(outer.unwrap().join().unwrap(), 42);
     });
 }
+
+#[test]
+fn a_caller_whose_fork_has_no_worker_against_shutdown_now() {
+    model(2, 1, || {
+        let (pool, ran) = (one_worker(), Counter::default());
+        let (worker, fork) = (occupy(&pool), ran.task());
+        race(|| {
+            beside(&pool, |pool| pool.install(fork));
+            pool.shutdown_now()
+        });
+        assert_eq!(ran.get(), 1);
+        worker.open();
+    });
+}

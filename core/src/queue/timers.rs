@@ -140,8 +140,8 @@ impl LockedTimers<'_> {
 
     /// From now on, a task that is due later than `horizon` expires at once.
     pub fn set_horizon(&mut self, horizon: Time, wakeups: &mut Wakeups) {
-        (self.timers.horizon).store(Time::to_word(Some(horizon)), Relaxed);
-        fence();
+        // Waking the monitor fences, which pairs with `add`.
+        (self.timers.horizon).swap(Time::to_word(Some(horizon)), Relaxed);
         let delayed: Vec<_> = self
             .heaps
             .delayed

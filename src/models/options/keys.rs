@@ -303,3 +303,30 @@ fn a_slow_waker_against_a_cancel_of_the_next_task() {
         check_accounts(&pool);
     });
 }
+
+#[test]
+fn a_worker_reaching_a_blocked_task_against_the_turn_passing() {
+    model(1, 1, || {
+        let pool = prestarted(2).build().unwrap();
+        let workers = [take_the_turn(&pool), occupy(&pool)];
+        let second = Watched::submit(keyed(&pool));
+        race(|| workers.iter().rev().for_each(Door::open));
+        second.outcome().unwrap();
+        check_accounts(&pool);
+    });
+}
+
+#[test]
+fn a_keyed_task_against_shutdown_now() {
+    model(2, 1, || {
+        let (pool, ran) = (one_worker(), Counter::default());
+        let worker = occupy(&pool);
+        high(&pool).key(()).execute(ran.task()).unwrap();
+        let returned = race(|| {
+            worker.open();
+            pool.shutdown_now()
+        });
+        assert_eq!(ran.get() + returned.len(), 1);
+        check_accounts(&pool);
+    });
+}
