@@ -147,7 +147,9 @@ impl<F: FnMut() + Send + 'static> Series<F> {
     fn schedule(self: Box<Self>, now: Time) {
         let (pool, control, due) = (self.place.0.clone(), self.control.clone(), self.due);
         let (options, run) = (self.options.clone(), Run(Some(self)));
-        let (task, cell) = Blank::allocate().fill(move || run.call(), options);
+        let (task, cell) = Blank::allocate()
+            .fill(move || run.call(), options)
+            .with_handle();
         let handle = TaskHandle::new(cell, pool.id());
         // Before another thread can cancel it.
         task.record().set_place(Place::NextRun, false);

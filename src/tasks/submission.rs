@@ -9,7 +9,7 @@ use millpond_core::registry::Count;
 use millpond_core::scheduler::Scheduler;
 use millpond_core::submit::{Refusal, Request, Submission, admit, policy, room};
 use millpond_core::sync::{Deadline, Time};
-use millpond_core::task::{Blank, Entry, HandleRef, Options, QueueRef};
+use millpond_core::task::{Blank, Entry, Options, QueueRef, Unshared};
 use millpond_core::trace::{Origin, in_current_span};
 
 use crate::pool::Pool;
@@ -53,7 +53,7 @@ where
 #[inline]
 pub(crate) fn with_options<F, T, R>(
     options: Options,
-    keep: fn(HandleRef<T>, &Scheduler) -> R,
+    keep: impl FnOnce(Unshared<T>, &Scheduler) -> (QueueRef, R),
 ) -> impl Wrap<F, R>
 where
     F: FnOnce() -> T + Send + 'static,
@@ -65,8 +65,8 @@ where
             Some(origin) => origin.enter(f),
             None => f(),
         };
-        let (task, cell) = blank.fill(run, options);
-        (Entry::Cell(task), keep(cell, pool))
+        let (task, output) = keep(blank.fill(run, options), pool);
+        (Entry::Cell(task), output)
     }
 }
 
@@ -79,10 +79,12 @@ pub(crate) struct Pending<'a, F, W, R> {
 }
 
 impl<F, W: Wrap<F, R>, R> Submission for Pending<'_, F, W, R> {
+    #[inline]
     fn request(&self) -> Request {
         self.request
     }
 
+    #[inline]
     fn build(&mut self) -> Entry {
         let (f, wrap) = self.unbuilt.take().expect("a task is built once");
         let (entry, output) = wrap(f, self.pool.scheduler());
@@ -143,11 +145,17 @@ impl<'a, F, W: Wrap<F, R>, R> Pending<'a, F, W, R> {
 
     #[inline]
     pub(crate) fn by_policy(mut self) -> Result<R, Rejected<F>> {
+        if admit::try_short_cut(self.scheduler(), &mut self) {
+            return self.finish(Ok(()));
+        }
         let decision = policy::submit(self.scheduler(), &mut self);
         self.finish(decision)
     }
 
     pub(crate) fn at_once(mut self) -> Result<R, Rejected<F>> {
+        if admit::try_short_cut(self.scheduler(), &mut self) {
+            return self.finish(Ok(()));
+        }
         let decision = admit::admit(self.scheduler(), &mut self, Terms::Bounded(None));
         self.finish(decision.map_err(Refusal::reason))
     }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use millpond_core::scheduler::Scheduler;
 use millpond_core::submit::Request;
 use millpond_core::sync::Time;
-use millpond_core::task::{HandleRef, Options, Priority};
+use millpond_core::task::{Options, Priority, QueueRef, Unshared};
 
 use crate::pool::Pool;
 use crate::tasks::handle::TaskHandle;
@@ -57,6 +57,7 @@ impl<'a> TaskBuilder<'a> {
     /// Names the task, for [`Pool::dump`], [`on_slow_task`](crate::Builder::on_slow_task),
     /// [`Task::name`](crate::Task::name) and
     /// [`TaskInfo::name`](crate::TaskInfo::name).
+    #[inline]
     pub fn name(mut self, name: impl Into<Cow<'static, str>>) -> Self {
         self.options.name = Some(name.into());
         self
@@ -116,7 +117,7 @@ impl<'a> TaskBuilder<'a> {
     fn pending<F, T, R>(
         self,
         f: F,
-        keep: fn(HandleRef<T>, &Scheduler) -> R,
+        keep: impl FnOnce(Unshared<T>, &Scheduler) -> (QueueRef, R),
     ) -> Pending<'a, F, impl Wrap<F, R>, R>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -136,12 +137,12 @@ impl<'a> TaskBuilder<'a> {
     /// # Errors
     ///
     /// As for [`Pool::execute`].
+    #[inline]
     pub fn execute<F>(self, f: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
-        // Dropping the handle before a worker has the cell is cheaper than later.
-        self.pending(f, |cell, _| drop(cell)).by_policy()
+        self.pending(f, |cell, _| (cell.detach(), ())).by_policy()
     }
 
     /// As [`Pool::submit`].
@@ -257,8 +258,10 @@ impl<'a> TaskBuilder<'a> {
     }
 }
 
-fn handle<T>(cell: HandleRef<T>, pool: &Scheduler) -> TaskHandle<T> {
-    TaskHandle::new(cell, pool.id())
+#[inline]
+fn handle<T>(cell: Unshared<T>, pool: &Scheduler) -> (QueueRef, TaskHandle<T>) {
+    let (task, handle) = cell.with_handle();
+    (task, TaskHandle::new(handle, pool.id()))
 }
 
 impl fmt::Debug for TaskBuilder<'_> {

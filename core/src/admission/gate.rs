@@ -35,6 +35,7 @@ const FROZEN: u64 = 1 << 2;
 const EXITING: u64 = 1 << 3;
 const STOPPED: u64 = 1 << 4;
 const PERMIT: u64 = 1 << 5;
+const HOLDING: u64 = 1 << 44;
 
 /// The gate's word at one moment.
 #[derive(Clone, Copy, PartialEq)]
@@ -79,9 +80,9 @@ struct Acquired {
     known_released: AtomicU64,
     /// Raised after their permits are acquired, and lowered before they are released, so whoever
     /// reads it after the releases counts no worker as free that is not.
+    ///
+    /// Its high bits count the threads between those two steps, where the queue looks too full.
     held: AtomicU64,
-    /// How many threads are between those two steps, where the queue looks too full.
-    holding: AtomicU64,
     /// Tasks that were accepted without acquiring a permit.
     without_permit: AtomicU64,
     /// The permits that were not for new tasks: counted just before each is tried, and just after.
@@ -101,7 +102,6 @@ impl Gate {
                 word: AtomicU64::new(NO_WORKERS),
                 known_released: AtomicU64::new(0),
                 held: AtomicU64::new(0),
-                holding: AtomicU64::new(0),
                 without_permit: AtomicU64::new(0),
                 others_at_most: AtomicU64::new(0),
                 others_at_least: AtomicU64::new(0),
@@ -120,7 +120,7 @@ impl Gate {
     pub fn is_still(&self, state: GateState) -> bool {
         // Pairs with the fence in `frozen`.
         fence();
-        self.acquired.holding.load(Ordering::Acquire) == 0 && self.load() == state
+        self.acquired.held.load(Ordering::Acquire) < HOLDING && self.load() == state
     }
 
     /// For a task that has just taken a place other than a permit: whether the flags are as in
@@ -143,7 +143,7 @@ impl Gate {
 
     #[inline]
     pub fn held(&self) -> u64 {
-        self.acquired.held.load(Ordering::Acquire)
+        self.acquired.held.load(Ordering::Acquire) % HOLDING
     }
 
     #[cold]
@@ -225,13 +225,11 @@ impl Gate {
 
     /// Makes a held permit of the one that `acquire` takes, if it does.
     pub fn hold(&self, acquire: impl FnOnce() -> bool) -> bool {
-        self.holding(|held| {
-            let is_acquired = acquire();
-            if is_acquired {
-                held.fetch_add(1, Ordering::Release);
-            }
-            is_acquired
-        })
+        // `acquire` releases this, and the subtraction pairs with `is_still`.
+        self.acquired.held.fetch_add(HOLDING, Ordering::Relaxed);
+        let is_acquired = acquire();
+        (self.acquired.held).fetch_sub(HOLDING - u64::from(is_acquired), Ordering::Release);
+        is_acquired
     }
 
     /// Makes an ordinary permit of a held one, for a free worker that starts its task.
@@ -240,15 +238,9 @@ impl Gate {
     }
 
     pub fn release_held(&self, stripe: usize) {
-        self.holding(|_| (self.stop_holding(), self.release(stripe, 1)));
-    }
-
-    fn holding<R>(&self, steps: impl FnOnce(&AtomicU64) -> R) -> R {
-        // The steps release this, and the subtraction pairs with `is_still`.
-        self.acquired.holding.fetch_add(1, Ordering::Relaxed);
-        let result = steps(&self.acquired.held);
-        self.acquired.holding.fetch_sub(1, Ordering::Release);
-        result
+        self.acquired.held.fetch_add(HOLDING - 1, Ordering::Release);
+        self.release(stripe, 1);
+        self.acquired.held.fetch_sub(HOLDING, Ordering::Release);
     }
 
     /// Fails every `acquire` whose state was loaded before now, and leaves the backlog as it is.

@@ -328,7 +328,9 @@ impl<T> Injector<T> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         // Acquire: a consumer's earlier writes are visible to whoever sees its item gone.
-        self.head.position.load(Acquire) >= self.tail.position.load(Relaxed)
+        let position = self.head.position.load(Acquire);
+        position >= self.head.known_tail.load(Relaxed)
+            && position >= self.tail.position.load(Relaxed)
     }
 
     pub fn len(&self) -> usize {
@@ -339,8 +341,13 @@ impl<T> Injector<T> {
     /// Whether about `items` or more are waiting. Looks at the tail only if it has to.
     #[inline]
     pub fn holds_at_least(&self, items: u64) -> bool {
-        let wanted = self.head.position.load(Relaxed) + items;
-        wanted <= self.head.known_tail.load(Relaxed) || wanted <= self.look_at_tail()
+        self.is_known_to_hold(items)
+            || self.head.position.load(Relaxed) + items <= self.look_at_tail()
+    }
+
+    #[inline]
+    pub fn is_known_to_hold(&self, items: u64) -> bool {
+        self.head.position.load(Relaxed) + items <= self.head.known_tail.load(Relaxed)
     }
 
     #[inline]

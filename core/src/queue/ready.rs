@@ -27,6 +27,9 @@ use crate::task::{Entry, Place, Priority, QueueRef, Record};
 /// How many tasks in a row may be taken ahead of a waiting one of lower priority.
 const MOST_PASSES: u32 = if MODELLED { 2 } else { 16 };
 
+/// With this many in the main lane, a worker spares itself the look at the submitters' counts.
+const LONG: u64 = 16;
+
 /// A task that has just got its key's turn and is older than all in the lane of this priority.
 pub struct Resumed(pub(super) Priority, pub(super) QueueRef);
 
@@ -47,6 +50,8 @@ pub struct Ready {
     deques: CachePadded<Deques<Entry>>,
     /// Set for good by the first task that could wait anywhere but among the plain ones.
     is_mixed: AtomicBool,
+    /// A hint that no worker is free, since none has found the side lanes empty after the last push.
+    is_side_busy: AtomicBool,
     /// How often each priority has been passed over.
     passes: CachePadded<[AtomicU32; 2]>,
     /// Blocked tasks whose entries have been dropped, oldest first, while tasks may be evicted.
@@ -60,7 +65,7 @@ impl Ready {
     }
 
     #[inline]
-    pub(super) fn lane(&self, priority: Priority) -> &Lane {
+    pub fn lane(&self, priority: Priority) -> &Lane {
         &self.lanes[priority as usize]
     }
 
@@ -79,6 +84,18 @@ impl Ready {
     pub(super) fn mix(&self) {
         if !self.is_mixed() {
             self.is_mixed.store(true, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn is_side_busy(&self) -> bool {
+        self.is_side_busy.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn set_side_busy(&self, is_busy: bool) {
+        if self.is_side_busy() != is_busy {
+            self.is_side_busy.store(is_busy, Relaxed);
         }
     }
 
@@ -156,13 +173,16 @@ impl Ready {
         let side = [Low, High].map(|it| !self.lane(it).is_empty());
         // A free worker could take those too, but a new task might get its permit first.
         let has_permitless = main.has_express() || admission.timers().overdue() > 0;
+        if side == [false; 2] {
+            self.set_side_busy(false);
+        }
         if side == [false; 2] && !has_permitless && !has_passed_turn {
             self.count_passes(Normal, [false; 3]);
             return None;
         }
         // Otherwise a free worker is about to take each task there.
-        let main_waits =
-            self.has_main() && (has_permitless || gate.held() > 0 || gate.backlog() > 0);
+        let main_waits = main.injector().is_known_to_hold(LONG)
+            || (self.has_main() && (has_permitless || gate.held() > 0 || gate.backlog() > 0));
         let mut waits = [side[0], main_waits, side[1]];
         resumed.iter().for_each(|it| waits[it.0 as usize] = true);
         while let Some(priority) = self.choose(waits) {
@@ -230,6 +250,7 @@ impl Ready {
             if state.is_frozen() || !state.has_workers() || !gate.has_room(state, 0) {
                 return !state.is_frozen();
             }
+            self.set_side_busy(false);
             let waits = [
                 !self.lane(Low).is_empty(),
                 false,

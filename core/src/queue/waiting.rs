@@ -84,7 +84,8 @@ impl Queue {
         Need {
             priority,
             may_start: true,
-            is_first: priority == Priority::Normal || self.ready.lane(priority).is_empty(),
+            is_first: priority == Priority::Normal
+                || (!self.ready.is_side_busy() && self.ready.lane(priority).is_empty()),
             is_excess: false,
             is_new,
             is_past_bound: false,
@@ -179,6 +180,9 @@ impl Queue {
             _ => self.ready.lane(priority),
         };
         lane.push_with(|| Entry::Cell(task));
+        if place == Place::Side {
+            self.ready.set_side_busy(true);
+        }
         wakeups.worker |= may_start;
         None
     }

@@ -44,7 +44,11 @@ pub struct Activity {
     thread: String,
     /// When the task now running started, if it is timed. It also tells one task from the next.
     started: Counter,
+    /// The name of the task now running if that `is_named`, or else of an earlier one.
     task: Mutex<Name>,
+    is_named: Counter,
+    /// The address and length of that name if it is a literal, so that the next such needs no lock.
+    literal: [Counter; 2],
     /// The start of the last task that the monitor found slow.
     reported: Counter,
 }
@@ -61,16 +65,39 @@ impl Activity {
     #[inline]
     pub fn during<R>(&self, start: Option<Time>, name: &Name, run: impl FnOnce() -> R) -> R {
         // The name comes first, because the monitor reports a task as soon as it sees the start.
-        let swap = |name| std::mem::replace(&mut *self.task.lock(), name);
-        let outer_name = name.is_some().then(|| swap(name.clone()));
+        let outer_name = name.as_ref().map(|name| self.show(name));
         let outer_start = self.started.get();
         if outer_start == 0 {
             self.started.set(Time::to_word(start));
         }
         let result = run();
         self.started.set(outer_start);
-        outer_name.map(swap);
+        match outer_name {
+            Some(Some(outer)) => _ = self.show(&outer),
+            Some(None) => self.is_named.set(0),
+            None => {}
+        }
         result
+    }
+
+    /// Returns the name that was shown before.
+    #[inline]
+    fn show(&self, name: &Cow<'static, str>) -> Name {
+        let literal = match name {
+            Cow::Borrowed(text) => [text.as_ptr().addr(), text.len()].map(|it| it as u64),
+            Cow::Owned(_) => [0; 2],
+        };
+        let is_kept = literal[0] != 0 && self.literal.iter().map(Counter::get).eq(literal);
+        if is_kept && self.is_named.get() == 0 {
+            self.is_named.set(1);
+            return None;
+        }
+        (self.literal.iter().zip(literal)).for_each(|(word, value)| word.set(value));
+        let name = name.clone();
+        let before = self.task.lock().replace(name);
+        let outer = before.filter(|_| self.is_named.get() != 0);
+        self.is_named.set(1);
+        outer
     }
 
     pub fn started(&self) -> Option<Time> {
@@ -81,7 +108,9 @@ impl Activity {
         WorkerDump {
             thread: self.thread.clone(),
             busy,
-            task: self.task.lock().as_deref().map(String::from),
+            task: (self.is_named.get() != 0)
+                .then(|| self.task.lock().as_deref().map(String::from))
+                .flatten(),
             running_for: self.started().map(|start| Time::now().since(start)),
         }
     }

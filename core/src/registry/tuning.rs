@@ -82,7 +82,7 @@ pub fn keep_distance<T>(tasks: &Injector<T>, capacity: usize) {
         return;
     }
     let mut queued = tasks.len();
-    for pauses in [12, 64, 96, 96] {
+    for pauses in [32, 64, 96, 96, 128] {
         Spin::delay(pauses);
         if std::mem::replace(&mut queued, tasks.len()) >= queued {
             return;

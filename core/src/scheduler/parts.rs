@@ -205,7 +205,8 @@ impl Scheduler {
     #[inline]
     pub fn wake_with(&self, mut wakeups: Wakeups, wake: impl Fn(Waiter)) {
         fence_after_rmw();
-        if wakeups.worker {
+        // A worker that is free and not yet idle will look for itself.
+        if wakeups.worker && (self.idle.has_any() || !self.ready().is_side_busy()) {
             while self.ready().has_side() && !self.ready().dispatch(&self.admission, &mut wakeups) {
                 self.stable_gate();
             }
@@ -331,6 +332,7 @@ impl Scheduler {
 
     pub fn dispatch(&self) {
         if self.ready().has_side() {
+            self.ready().set_side_busy(false);
             self.change(|wakeups| wakeups.worker = true);
         }
     }

@@ -20,6 +20,21 @@ pub fn try_acquire(pool: &Scheduler) -> bool {
     pool.admission().try_acquire(|| pool.workers())
 }
 
+/// Queues a task as a plain one, if its options make no difference to where it waits.
+#[inline(always)]
+pub fn try_short_cut(pool: &Arc<Scheduler>, task: &mut impl Submission) -> bool {
+    let is_short =
+        task.request() == Request::default() && !pool.limits().is_stamping() && try_acquire(pool);
+    if is_short {
+        let entry = task.build();
+        entry
+            .record()
+            .inspect(|it| it.set_place(Place::Queue, false));
+        enqueue(pool, || entry);
+    }
+    is_short
+}
+
 /// Queues the plain task that `build` makes, which has a permit.
 #[inline(always)]
 pub fn enqueue(pool: &Arc<Scheduler>, build: impl FnOnce() -> Entry) {

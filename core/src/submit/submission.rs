@@ -7,7 +7,7 @@ use crate::settings::Rejection;
 use crate::task::{Entry, Priority};
 
 /// The options that decide where a task waits.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Request {
     pub priority: Priority,
     pub key: Option<u64>,

@@ -37,8 +37,9 @@ pub fn clock_origin() -> Instant {
 }
 
 /// How far off an instant from the public API is.
-pub fn time_until(instant: Instant) -> std::time::Duration {
-    instant.saturating_duration_since(Instant::now())
+#[inline]
+pub fn since_origin(instant: Instant) -> std::time::Duration {
+    instant.saturating_duration_since(clock_origin())
 }
 
 /// While it lives, stealing runs none of the destructors that the epoch has deferred, which may be

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Deadline, Instant, clock_origin, time_until};
+use super::{Deadline, Instant, clock_origin, since_origin};
 
 /// Saturates at 584 years.
 pub fn nanos(duration: Duration) -> u64 {
@@ -23,10 +23,9 @@ impl Time {
         Self(1).plus(Instant::now().saturating_duration_since(origin))
     }
 
-    /// Never earlier than `instant`. One in the past counts as now.
+    #[inline]
     pub fn of(instant: std::time::Instant) -> Self {
-        let left = time_until(instant);
-        Self::now().plus(left)
+        Self(1).plus(since_origin(instant))
     }
 
     /// A time too far off to express is `NEVER`.

@@ -217,8 +217,30 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Blank<F, T> {
     }
 
     #[inline]
-    pub fn fill(self, f: F, options: Options) -> (QueueRef, HandleRef<T>) {
-        QueueRef::fill(self.0, f, None, Record::new(options))
+    pub fn fill(self, f: F, options: Options) -> Unshared<T> {
+        let (task, handle) = QueueRef::fill(self.0, f, None, Record::new(options));
+        Unshared(task, handle)
+    }
+}
+
+/// Both references to a new cell.
+pub struct Unshared<T>(QueueRef, HandleRef<T>);
+
+impl<T> Unshared<T> {
+    #[inline]
+    pub fn with_handle(self) -> (QueueRef, HandleRef<T>) {
+        (self.0, self.1)
+    }
+
+    /// Drops the handle with no read-modify-write.
+    #[inline]
+    pub fn detach(self) -> QueueRef {
+        let Self(task, handle) = self;
+        task.0.header.state.store(DETACHED, Ordering::Relaxed);
+        mem::forget(handle);
+        // SAFETY: the only other owner has just been forgotten.
+        unsafe { task.0.become_sole() };
+        task
     }
 }
 

@@ -12,7 +12,7 @@ mod pair;
 mod record;
 mod recycle;
 
-pub use cell::{Blank, HandleRef, Publisher, QueueRef, Source};
+pub use cell::{Blank, HandleRef, Publisher, QueueRef, Source, Unshared};
 pub use context::Context;
 pub use entry::{Claimed, Ended, Entry};
 pub use frame::{Cancellation, DEPTHS, Frame, FrameId, OwnedFrame};

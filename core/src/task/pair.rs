@@ -69,6 +69,15 @@ impl<T: ?Sized, const KEEP: bool> Owner<T, KEEP> {
     pub(super) unsafe fn new(owned: NonNull<Owned<T>>) -> Self {
         Self(owned)
     }
+
+    /// # Safety
+    ///
+    /// No other owner is used or dropped again.
+    #[inline]
+    pub(super) unsafe fn become_sole(&self) {
+        // SAFETY: as in `deref`.
+        unsafe { &self.0.as_ref().owners }.store(1, Ordering::Relaxed);
+    }
 }
 
 /// Only the pool makes clones, a few for each task, so the count cannot overflow.

@@ -11,6 +11,7 @@ use super::current::Worker;
 use super::run;
 use crate::admission::Wakeups;
 use crate::forks::Fork;
+use crate::queue::Injector;
 use crate::registry::{BackOff, Core, RunState, Seat, WorkerState, tuning};
 use crate::scheduler::{Retirement, Scheduler, growth, retirement};
 use crate::settings::Rejection;
@@ -232,8 +233,7 @@ impl<'a> Loop<'a> {
         while !self.has_retired() {
             let injector_first = ready.is_injector_first() & !self.is_stopped();
             if injector_first && self.is_fairness_due() {
-                self.last_end.set(None);
-                tuning::keep_distance(injector, pool.limits().capacity());
+                self.keep_distance(injector);
             }
             let ran = (!injector_first && self.run_if_any(Self::task_before_injector))
                 || match injector.steal_with(
@@ -270,6 +270,12 @@ impl<'a> Loop<'a> {
     #[inline]
     fn is_fairness_due(&self) -> bool {
         self.core.tasks_run() % FAIRNESS_PERIOD == FAIRNESS_PERIOD - 1
+    }
+
+    #[inline]
+    fn keep_distance(&self, tasks: &Injector<Entry>) {
+        self.last_end.set(None);
+        tuning::keep_distance(tasks, self.pool.limits().capacity());
     }
 
     fn task_before_injector(&self) -> Option<Entry> {
@@ -415,6 +421,9 @@ impl<'a> Loop<'a> {
         };
         let has_chosen = task.is_some();
         if let Some(entry) = task {
+            // If it has taken the one task that the turn has made ready, that needs no other worker.
+            let key = |task: Option<&Record>| task?.options().key;
+            wakeups.worker &= key(ended).is_none() || key(ended) != key(entry.record());
             let place = |it| {
                 (
                     pool.queue().take_place(it, &mut wakeups),
@@ -470,7 +479,12 @@ impl<'a> Loop<'a> {
 
     #[inline]
     fn run_chosen(&self, mut entry: Entry) {
-        let is_plain = entry.record().is_none();
+        let priority = entry.record().map(|it| it.options().priority);
+        if self.is_fairness_due() {
+            let lane = self.pool.ready().lane(priority.unwrap_or_default());
+            self.keep_distance(lane.injector());
+        }
+        let is_plain = priority.is_none();
         match entry.claim_unless_returned() {
             Some(task) => {
                 self.start_task();

@@ -68,7 +68,7 @@ impl Submission for WithCell {
             key: self.request().key,
             ..Options::default()
         };
-        let (task, cell) = Blank::allocate().fill(|| (), options);
+        let (task, cell) = Blank::allocate().fill(|| (), options).with_handle();
         self.0 = Some(cell);
         Entry::Cell(task)
     }

@@ -37,8 +37,9 @@ pub fn instant_after(wait: Duration) -> std::time::Instant {
     *REAL_ORIGIN + NOW.get() + wait
 }
 
-pub fn time_until(instant: std::time::Instant) -> Duration {
-    instant.saturating_duration_since(instant_after(Duration::ZERO))
+pub fn since_origin(instant: std::time::Instant) -> Duration {
+    let so_far = Instant::now().saturating_duration_since(clock_origin());
+    so_far + instant.saturating_duration_since(instant_after(Duration::ZERO))
 }
 
 pub(super) fn reset() {

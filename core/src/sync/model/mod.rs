@@ -38,7 +38,7 @@ pub use atomic::{
     AtomicBool, AtomicIsize, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence,
     fence as fence_after_rmw,
 };
-pub use clock::{Instant, clock_origin, instant_after, time_until};
+pub use clock::{Instant, clock_origin, instant_after, since_origin};
 pub use crossbeam_deque::Steal;
 pub use exclusive::{Mutex, MutexGuard, UnsafeCell};
 pub use spin::Spin;

@@ -26,6 +26,6 @@ pub fn clock_origin() -> Instant {
     Instant(Duration::ZERO)
 }
 
-pub fn time_until(_: std::time::Instant) -> Duration {
+pub fn since_origin(_: std::time::Instant) -> Duration {
     panic!("a real instant would make the counts vary");
 }

@@ -26,7 +26,7 @@ pub use atomic::{
     AtomicBool, AtomicIsize, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, fence,
     fence as fence_after_rmw,
 };
-pub use clock::{Instant, clock_origin, time_until};
+pub use clock::{Instant, clock_origin, since_origin};
 pub use crossbeam_deque::Steal;
 pub use exclusive::{Mutex, MutexGuard, UnsafeCell};
 pub use local::LocalKey;
