@@ -82,6 +82,7 @@ impl Activity {
 
     /// Returns the name that was shown before.
     #[inline]
+    #[allow(clippy::ptr_arg, reason = "it matters whether the name is a literal")]
     fn show(&self, name: &Cow<'static, str>) -> Name {
         let literal = match name {
             Cow::Borrowed(text) => [text.as_ptr().addr(), text.len()].map(|it| it as u64),
