@@ -11,6 +11,7 @@
 
 pub mod admission;
 pub mod forks;
+pub mod global;
 pub mod monitor;
 pub mod os;
 pub mod queue;

@@ -9,10 +9,12 @@ use std::path::Path;
 
 use ::config::{FileFormat, Format, Map, Value, ValueKind};
 
-use super::error::{ConfigError, excerpt};
-use super::key::{Key, POOLS, fold};
-use super::layer::{Layer, Origin};
-use super::{nesting, value};
+use millpond_core::settings::read::error::{ConfigError, excerpt};
+use millpond_core::settings::read::key::{Key, POOLS, fold};
+use millpond_core::settings::read::layer::{Layer, Origin};
+use millpond_core::settings::read::value::{self, Written};
+
+use super::nesting;
 
 const LARGEST_FILE: usize = 1 << 20;
 
@@ -65,7 +67,7 @@ impl Document {
             let outcome = if fold(&key) == POOLS {
                 document.read_pools(&key, value, errors)
             } else {
-                document.top_level.read(&key, &value, Origin::TopLevel)
+                document.top_level.read(&key, &written(&value), Origin::TopLevel)
             };
             errors.extend(outcome.err());
         }
@@ -95,12 +97,22 @@ impl Document {
         let mut layer = Layer::default();
         let mut errors: Vec<ConfigError> = keys
             .iter()
-            .filter_map(|(key, value)| layer.read(key, value, origin.clone()).err())
+            .filter_map(|(key, value)| layer.read(key, &written(value), origin.clone()).err())
             .collect();
         if self.pools.insert(name, layer).is_some() {
             errors.push(ConfigError::new("the table appears twice; keep one"));
         }
         ConfigError::any(errors).map_err(|error| error.within(origin))
+    }
+}
+
+fn written(value: &ValueKind) -> Written {
+    match value {
+        ValueKind::String(text) => Written::Text(text.clone()),
+        ValueKind::Float(number) => Written::Bare(format!("{number:?}")),
+        ValueKind::Table(_) => Written::Table,
+        ValueKind::Array(_) => Written::List,
+        scalar => Written::Bare(scalar.to_string()),
     }
 }
 
@@ -110,7 +122,7 @@ fn table(key: &str, value: ValueKind) -> Result<BTreeMap<String, ValueKind>, Con
         other => Err(ConfigError::new(format!(
             "{} = {}: that is not a pool; give each pool a table such as [pools.io]",
             excerpt(key),
-            value::show(&other)
+            value::show(&written(&other))
         ))),
     }
 }

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use ::config::{Map, ValueKind};
 use serde_core::de::{
     Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor,
 };
 
-use super::layer::{Layer, Origin};
-use super::resolve::Resolved;
+use millpond_core::settings::read::layer::{Layer, Origin};
+use millpond_core::settings::read::resolve::Resolved;
+use millpond_core::settings::read::value::Written;
+
 use super::settings::{Config, usable_cpus};
 
 /// Reads a map with the keys, spellings and checks of `pool.toml`, from any self-describing
@@ -37,7 +38,7 @@ impl<'de> Visitor<'de> for ConfigVisitor {
             })?;
         }
         let resolved = Resolved::new(&Layer::default(), layer, usable_cpus());
-        resolved.into_config().map_err(Error::custom)
+        resolved.into_settings().map(Config::of).map_err(Error::custom)
     }
 }
 
@@ -49,7 +50,7 @@ struct Field<'a> {
 }
 
 impl Field<'_> {
-    fn read<E: Error>(self, value: ValueKind) -> Result<(), E> {
+    fn read<E: Error>(self, value: Written) -> Result<(), E> {
         let outcome = self.layer.read(&self.key, &value, Origin::TopLevel);
         outcome.map_err(E::custom)
     }
@@ -71,39 +72,39 @@ impl<'de> Visitor<'de> for Field<'_> {
     }
 
     fn visit_bool<E: Error>(self, value: bool) -> Result<(), E> {
-        self.read(ValueKind::Boolean(value))
+        self.read(Written::Bare(value.to_string()))
     }
 
     fn visit_i64<E: Error>(self, value: i64) -> Result<(), E> {
-        self.read(ValueKind::I64(value))
+        self.read(Written::Bare(value.to_string()))
     }
 
     fn visit_i128<E: Error>(self, value: i128) -> Result<(), E> {
-        self.read(ValueKind::I128(value))
+        self.read(Written::Bare(value.to_string()))
     }
 
     fn visit_u64<E: Error>(self, value: u64) -> Result<(), E> {
-        self.read(ValueKind::U64(value))
+        self.read(Written::Bare(value.to_string()))
     }
 
     fn visit_u128<E: Error>(self, value: u128) -> Result<(), E> {
-        self.read(ValueKind::U128(value))
+        self.read(Written::Bare(value.to_string()))
     }
 
     fn visit_f64<E: Error>(self, value: f64) -> Result<(), E> {
-        self.read(ValueKind::Float(value))
+        self.read(Written::Bare(format!("{value:?}")))
     }
 
     fn visit_str<E: Error>(self, value: &str) -> Result<(), E> {
-        self.read(ValueKind::String(value.to_owned()))
+        self.read(Written::Text(value.to_owned()))
     }
 
     fn visit_none<E: Error>(self) -> Result<(), E> {
-        self.read(ValueKind::Nil)
+        self.read(Written::Null)
     }
 
     fn visit_unit<E: Error>(self) -> Result<(), E> {
-        self.read(ValueKind::Nil)
+        self.read(Written::Null)
     }
 
     fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -111,10 +112,10 @@ impl<'de> Visitor<'de> for Field<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, _: A) -> Result<(), A::Error> {
-        self.read(ValueKind::Array(Vec::new()))
+        self.read(Written::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, _: A) -> Result<(), A::Error> {
-        self.read(ValueKind::Table(Map::new()))
+        self.read(Written::Table)
     }
 }

@@ -5,16 +5,16 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::document::{Document, is_blank, read_text};
-use super::env::Overrides;
-use super::error::{ConfigError, excerpt};
-use super::events::report_file_warning;
-use super::key::Key;
-use super::layer::{Entry, Layer, Origin};
-use super::presets::Presets;
-use super::resolve::{Resolved, Setting};
-use super::rules;
+use millpond_core::settings::read::env::Overrides;
+use millpond_core::settings::read::error::{ConfigError, excerpt};
+use millpond_core::settings::read::events::report_file_warning;
+use millpond_core::settings::read::key::Key;
+use millpond_core::settings::read::layer::{Entry, Layer, Origin};
+use millpond_core::settings::read::presets::Presets;
+use millpond_core::settings::read::resolve::{Resolved, Setting};
+use millpond_core::settings::read::rules;
 use super::settings::{Config, usable_cpus};
-use super::value::Parsed;
+use millpond_core::settings::read::value::Parsed;
 
 impl Config {
     /// Loads the top-level keys of a `pool.toml`, with `MILLPOND_<KEY>` variables laid over them.
@@ -52,13 +52,27 @@ impl Config {
 #[derive(Clone, Debug)]
 pub struct ConfigFile {
     path: PathBuf,
-    top_level: Resolved,
-    pools: BTreeMap<String, Resolved>,
+    top_level: Loaded,
+    pools: BTreeMap<String, Loaded>,
     warnings: Vec<String>,
     /// Those of `warnings` that no one pool's settings show.
     source_warnings: Vec<String>,
     /// The one of `warnings` that concerns only a user of the top-level keys.
     only_named_pools: Option<String>,
+}
+
+/// One pool's settings, and where they came from.
+#[derive(Clone, Debug)]
+struct Loaded {
+    config: Config,
+    resolved: Resolved,
+}
+
+impl From<Resolved> for Loaded {
+    fn from(resolved: Resolved) -> Self {
+        let config = Config::of(resolved.settings.clone());
+        Self { config, resolved }
+    }
 }
 
 impl ConfigFile {
@@ -151,14 +165,14 @@ impl ConfigFile {
                     .map(|fault| fault.within(&place)),
             );
             warnings.extend(pool.warnings().map(|warning| format!("{place}: {warning}")));
-            pools.insert(name, pool);
+            pools.insert(name, Loaded::from(pool));
         }
         ConfigError::any(errors)?;
-        let total = rules::total_size_warning(pools.values().map(|pool| &pool.config));
+        let total = rules::total_size_warning(pools.values().map(|pool| &pool.resolved.settings));
         source_warnings.extend(total.map(|warning| format!("{file}: {warning}")));
         Ok(ConfigFile {
             path: path.to_owned(),
-            top_level,
+            top_level: top_level.into(),
             pools,
             warnings: [source_warnings.clone(), warnings].concat(),
             source_warnings,
@@ -201,8 +215,8 @@ impl ConfigFile {
     ///
     /// The list is empty if there is no such pool.
     pub fn explain(&self, pool: Option<&str>) -> Vec<Setting> {
-        let resolved = pool.map_or(Some(&self.top_level), |name| self.pools.get(name));
-        resolved.map(Resolved::explain).unwrap_or_default()
+        let loaded = pool.map_or(Some(&self.top_level), |name| self.pools.get(name));
+        loaded.map(|it| it.resolved.explain()).unwrap_or_default()
     }
 
     /// Messages about settings that are valid but probably not what was meant.

@@ -1,38 +1,34 @@
-//! A pool's settings, and how they are read from a file, the environment or serde.
+//! A pool's settings, and how they are read from a file or through serde.
 //!
-//! Each source becomes a `Layer` of parsed keys. Layers are stacked, later over earlier, and
-//! resolved into a [`Config`]. Nothing here knows about a running pool.
+//! The core parses and checks each key. Nothing here knows about a running pool.
 
 mod document;
 mod embed;
-mod env;
-mod error;
-mod events;
 mod file;
-mod hint;
-mod key;
-mod layer;
 mod nesting;
-mod presets;
-mod resolve;
-mod rules;
 mod settings;
 #[cfg(test)]
 mod tests;
-mod value;
 
 pub(crate) use document::{is_blank, read_text};
-pub(crate) use env::from_env;
-pub use error::ConfigError;
-pub(crate) use events::report_env_warning;
-#[cfg(feature = "tracing")]
-pub(crate) use events::report_file_warning;
 pub use file::ConfigFile;
-pub(crate) use key::Key;
-pub use layer::Origin;
 pub(crate) use millpond_core::os::Affinity;
-pub(crate) use presets::Presets;
-pub use resolve::Setting;
+#[cfg(feature = "tracing")]
+pub(crate) use millpond_core::settings::read::events::report_file_warning;
+///
+/// ```
+/// use millpond::Config;
+/// use std::io::ErrorKind;
+///
+/// let config = match Config::from_file("optional.toml") {
+///     Err(error) if error.io_kind() == Some(ErrorKind::NotFound) => Config::default(),
+///     loaded => loaded?,
+/// };
+/// # Ok::<(), millpond::ConfigError>(())
+/// ```
+pub use millpond_core::settings::read::error::ConfigError;
+pub(crate) use millpond_core::settings::read::{key::Key, presets::Presets};
+pub use millpond_core::settings::read::{layer::Origin, resolve::Setting};
 pub use settings::{Config, Growth, Rejection, UNBOUNDED};
 
 pub(crate) use settings::{default_sizes, usable_cpus};

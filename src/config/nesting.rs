@@ -7,7 +7,7 @@ use toml_parser::decoder::Encoding;
 use toml_parser::parser::{EventReceiver, parse_document};
 use toml_parser::{ErrorSink, Source, Span};
 
-use super::error::ConfigError;
+use millpond_core::settings::read::error::ConfigError;
 
 /// A valid file needs 3. The rest lets a misplaced table get a message about its key.
 const DEEPEST: usize = 8;

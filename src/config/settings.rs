@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 pub(crate) use millpond_core::os::usable_cpus;
-use millpond_core::settings::Settings;
+use millpond_core::settings::read::error::ConfigError;
+use millpond_core::settings::{Settings, sizes_for_cpus};
 
 pub use millpond_core::settings::{Growth, Rejection, UNBOUNDED};
-pub(crate) use millpond_core::settings::{MAX_COUNT, MIN_STACK_SIZE};
 
 /// The settings of one pool. Each field is also a key of `pool.toml`.
 ///
@@ -95,36 +95,21 @@ impl Config {
         }
     }
 
-    /// The stack size that a worker gets.
-    pub(super) fn worker_stack_size(&self) -> Option<usize> {
-        self.clone().into_settings().worker_stack_size()
+    /// Checks that a pool can run with these settings.
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+        self.clone().into_settings().validate()
     }
 
-    /// The defaults of everything but the sizes.
-    pub(super) fn with_sizes(core_size: usize, max_size: usize) -> Config {
-        Config {
-            core_size,
-            max_size,
-            queue_capacity: 1024,
-            keep_alive: Duration::from_secs(60),
-            rejection: Rejection::default(),
-            growth: Growth::default(),
-            allow_core_timeout: false,
-            prestart: false,
-            name: "millpond".to_owned(),
-            stack_size: None,
-            queue_timeout: None,
-            timing: false,
-            timer_capacity: 1 << 20,
-            slow_task: None,
-        }
+    /// Emits the warnings about these settings, for a pool that is about to use them.
+    pub(crate) fn report_warnings(&self) {
+        self.clone().into_settings().report_warnings();
     }
 }
 
 impl Default for Config {
     fn default() -> Config {
         let (core_size, max_size) = default_sizes(None, None);
-        Config::with_sizes(core_size, max_size)
+        Config::of(Settings::with_sizes(core_size, max_size))
     }
 }
 
@@ -134,11 +119,3 @@ pub(crate) fn default_sizes(core: Option<usize>, max: Option<usize>) -> (usize, 
     sizes_for_cpus(core, max, core.unwrap_or_else(usable_cpus))
 }
 
-pub(super) fn sizes_for_cpus(
-    core: Option<usize>,
-    max: Option<usize>,
-    cpus: usize,
-) -> (usize, usize) {
-    let core = core.unwrap_or(cpus.min(max.unwrap_or(cpus)));
-    (core, max.unwrap_or(core.max(1)))
-}

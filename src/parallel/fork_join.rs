@@ -6,7 +6,7 @@ use millpond_core::worker::{Worker, join};
 
 use crate::parallel::scope::Scope;
 use crate::pool::Pool;
-use crate::pool::global::with_current_pool;
+use millpond_core::global::with_current_pool;
 
 impl Pool {
     /// Runs `f` on one of the pool's workers and waits for it. Inside `f`, the free functions

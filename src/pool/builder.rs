@@ -260,7 +260,7 @@ impl Builder {
         let config = self.settings();
         config.validate()?;
         config.report_warnings();
-        let presets = Presets::new(self.set_in_code, config.clone());
+        let presets = Presets::new(self.set_in_code, config.clone().into_settings());
         Ok(Pool::new(
             (config, Some(presets)),
             self.hooks,

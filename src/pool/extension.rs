@@ -25,7 +25,8 @@ impl Extension {
     }
 
     pub(crate) fn of(pool: &Scheduler) -> &Self {
-        pool.extension().expect("this crate builds every scheduler")
+        // Another crate built it, or it is the default global pool.
+        pool.extension(|| Self::new(None, Weak::new()))
     }
 
     /// What the setters of the pool's builder gave.

@@ -2,40 +2,12 @@
 
 use std::error::Error;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
 
-use millpond_core::registry::Hooks;
-use millpond_core::scheduler::Scheduler;
-use millpond_core::worker::Worker;
+use millpond_core::global;
+use millpond_core::settings::read::env;
 
-use crate::config;
 use crate::pool::Pool;
 use crate::pool::extension::Extension;
-
-static GLOBAL: OnceLock<Pool> = OnceLock::new();
-
-/// There is no caller to return an error to, so an invalid variable is left out.
-#[cold]
-fn start() -> &'static Pool {
-    let mut to_report = None;
-    let pool = GLOBAL.get_or_init(|| {
-        let (config, _) = to_report.insert(config::from_env());
-        Pool::new((config.clone(), None), Hooks::default(), None)
-    });
-    // Only now, since a subscriber may itself use the global pool.
-    if let Some((config, warnings)) = to_report {
-        for warning in &warnings {
-            config::report_env_warning(warning);
-        }
-        config.report_warnings();
-    }
-    pool
-}
-
-pub(crate) fn with_current_pool<R>(run: impl FnOnce(&Arc<Scheduler>) -> R) -> R {
-    let global = || GLOBAL.get().unwrap_or_else(start).scheduler();
-    Worker::with_current_pool(|pool| run(pool.unwrap_or_else(|| global())))
-}
 
 /// The error of [`Pool::set_global`]: there is a global pool already.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +37,7 @@ impl Pool {
     /// }
     /// ```
     pub fn env_warnings() -> Vec<String> {
-        config::from_env().1
+        env::from_env().1
     }
 
     /// Makes this the pool that [`join`](crate::join), [`for_each`](crate::for_each) and the other
@@ -83,7 +55,11 @@ impl Pool {
     ///
     /// If a global pool has been set, or a free function has started the default one.
     pub fn set_global(&self) -> Result<(), GlobalPoolError> {
-        GLOBAL.set(self.clone()).map_err(|_| GlobalPoolError)?;
+        if !global::set(self.scheduler()) {
+            return Err(GlobalPoolError);
+        }
+        // The handle that keeps it open.
+        std::mem::forget(self.clone());
         Extension::of(self.scheduler()).release_exit();
         Ok(())
     }

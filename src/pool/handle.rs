@@ -5,11 +5,12 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::Duration;
 
+use millpond_core::global;
 use millpond_core::registry::{Hooks, RunState};
-use millpond_core::scheduler::{Scheduler, Threads, growth, shutdown};
+use millpond_core::scheduler::{Scheduler, growth, shutdown};
 use millpond_core::sync::Deadline;
 use millpond_core::task::Frame;
-use millpond_core::worker::{Worker, life};
+use millpond_core::worker::Worker;
 
 use crate::config::{Config, ConfigError, Presets};
 use crate::pool::ending::{self, Handle, Unfinished};
@@ -60,13 +61,10 @@ impl Pool {
         hooks: Hooks,
         rejection_handler: Option<RejectionHandler>,
     ) -> Self {
-        let threads = Threads {
-            worker: life::main,
-            monitor: millpond_core::monitor::main,
-        };
         let build = |handler| {
-            let extension = Box::new(Extension::new(presets, handler));
-            Scheduler::new(config.into_settings(), hooks, threads, extension)
+            let pool = global::new_pool(config.into_settings(), hooks);
+            pool.extension(|| Extension::new(presets, handler));
+            pool
         };
         let pool = Self(Handle::original(rejection_handler, build));
         growth::prestart_if_configured(pool.scheduler());

@@ -27,6 +27,8 @@ pub struct Hooks {
     pub on_panic: PanicHook,
     pub on_slow_task: SlowTaskHook,
     pub on_terminated: Hook,
+    /// Takes the panic of a fork that nothing waits for, in the place of `on_panic`.
+    pub on_detached_panic: Option<Box<dyn Fn(Payload) + Send + Sync>>,
 }
 
 impl Drop for Hooks {
@@ -44,6 +46,7 @@ impl Drop for Hooks {
         unwind::ignore(|| self.after_task = None);
         unwind::ignore(|| self.on_panic = None);
         unwind::ignore(|| self.on_slow_task = None);
+        unwind::ignore(|| self.on_detached_panic = None);
     }
 }
 
@@ -146,6 +149,21 @@ impl UserCode {
     pub fn contain<R>(&self, user_code: impl FnOnce() -> R) -> Option<R> {
         let outcome = unwind::catch(user_code);
         outcome.map_err(|payload| self.absorb_panic(payload)).ok()
+    }
+
+    /// Runs user code that nothing waits for. If the hook for its panic panics too, that aborts.
+    #[inline]
+    pub fn run_detached(&self, user_code: impl FnOnce()) {
+        match (unwind::catch(user_code), &self.hooks.on_detached_panic) {
+            (Ok(()), _) => {}
+            (Err(payload), None) => self.absorb_panic(payload),
+            (Err(payload), Some(hook)) => {
+                let guard = unwind::AbortOnUnwind;
+                self.report_panic(&*payload);
+                hook(payload);
+                guard.disarm();
+            }
+        }
     }
 
     /// Drops users' values one at a time, since two panicking destructors at once would abort.

@@ -8,7 +8,7 @@
 //! - "Work was pushed" and "I am going to park" each write, fence, and then read the other.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::pool_table::PoolTable;
 use crate::admission::{Admission, Gate, GateState, RejectReason, Wakeups};
@@ -41,7 +41,7 @@ pub struct Scheduler {
     threads: Threads,
     user_code: UserCode,
     /// What the crate above keeps with each pool.
-    extension: Box<dyn Any + Send + Sync>,
+    extension: OnceLock<Box<dyn Any + Send + Sync>>,
 
     in_force: InForce,
     admission: Admission,
@@ -60,7 +60,6 @@ impl Scheduler {
         settings: Settings,
         hooks: Hooks,
         threads: Threads,
-        extension: Box<dyn Any + Send + Sync>,
     ) -> Arc<Self> {
         let cpus = usable_cpus();
         let stripes = cpus.min(MOST_STRIPES);
@@ -70,7 +69,7 @@ impl Scheduler {
             affinity: Affinity::of_this_thread(),
             threads,
             user_code: UserCode::new(hooks),
-            extension,
+            extension: OnceLock::new(),
             admission: Admission::new(&settings, stripes),
             in_force: InForce::new(settings),
             registry: Registry::new(stripes),
@@ -163,8 +162,10 @@ impl Scheduler {
         &self.threads
     }
 
-    pub fn extension<T: Any>(&self) -> Option<&T> {
-        self.extension.downcast_ref()
+    /// The first call makes it.
+    pub fn extension<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> &T {
+        let extension = self.extension.get_or_init(|| Box::new(make()));
+        extension.downcast_ref().expect("only one crate keeps anything here")
     }
 
     pub fn cpus(&self) -> usize {

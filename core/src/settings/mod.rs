@@ -2,8 +2,9 @@
 
 mod in_force;
 mod limits;
+pub mod read;
 mod values;
 
 pub use in_force::InForce;
 pub use limits::{Limits, Size};
-pub use values::{Growth, MAX_COUNT, MIN_STACK_SIZE, Rejection, Settings, UNBOUNDED};
+pub use values::{Growth, MAX_COUNT, MIN_STACK_SIZE, Rejection, Settings, UNBOUNDED, sizes_for_cpus};

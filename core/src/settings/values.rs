@@ -12,8 +12,8 @@ pub const MAX_COUNT: usize = (1 << 29) - 1;
 /// On a smaller stack the pool's own frames can overflow, which aborts the process.
 pub const MIN_STACK_SIZE: usize = 64 * 1024;
 
-/// The fields of `millpond::Config`, which documents and validates them.
-#[derive(Clone)]
+/// The fields of `millpond::Config`, which documents them.
+#[derive(Clone, Debug)]
 pub struct Settings {
     pub core_size: usize,
     pub max_size: usize,
@@ -36,6 +36,36 @@ impl Settings {
     pub fn worker_stack_size(&self) -> Option<usize> {
         self.stack_size.map(|bytes| bytes.max(MIN_STACK_SIZE))
     }
+
+    /// The defaults of everything but the sizes.
+    pub fn with_sizes(core_size: usize, max_size: usize) -> Self {
+        Self {
+            core_size,
+            max_size,
+            queue_capacity: 1024,
+            keep_alive: Duration::from_secs(60),
+            rejection: Rejection::default(),
+            growth: Growth::default(),
+            allow_core_timeout: false,
+            prestart: false,
+            name: "millpond".to_owned(),
+            stack_size: None,
+            queue_timeout: None,
+            timing: false,
+            timer_capacity: 1 << 20,
+            slow_task: None,
+        }
+    }
+}
+
+/// Fills in whichever of the core and maximum sizes was not given.
+pub fn sizes_for_cpus(
+    core: Option<usize>,
+    max: Option<usize>,
+    cpus: usize,
+) -> (usize, usize) {
+    let core = core.unwrap_or(cpus.min(max.unwrap_or(cpus)));
+    (core, max.unwrap_or(core.max(1)))
 }
 
 /// What happens to a task when every worker is busy and the queue is full.

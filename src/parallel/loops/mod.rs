@@ -11,7 +11,7 @@ use millpond_core::scheduler::Scheduler;
 
 use crate::parallel::split::Split;
 use crate::pool::Pool;
-use crate::pool::global::with_current_pool;
+use millpond_core::global::with_current_pool;
 
 /// The whole input, as a part. A part survives panicking destructors, which a `Vec` does not.
 fn whole<S: Split>(input: S) -> S::Part {

@@ -3,26 +3,26 @@
 use std::collections::BTreeSet;
 
 use super::key::Key;
-use super::settings::Config;
+use crate::settings::Settings;
 
 /// The keys that were set in code, and their values.
 #[derive(Clone)]
-pub(crate) struct Presets {
+pub struct Presets {
     keys: BTreeSet<Key>,
-    config: Config,
+    settings: Settings,
 }
 
 impl Presets {
-    pub(crate) fn new(keys: BTreeSet<Key>, config: Config) -> Presets {
-        Presets { keys, config }
+    pub fn new(keys: BTreeSet<Key>, settings: Settings) -> Presets {
+        Presets { keys, settings }
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = Key> {
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
         self.keys.iter().copied()
     }
 
     /// Only the fields of [`keys`](Self::keys) were set in code.
-    pub(super) fn config(&self) -> &Config {
-        &self.config
+    pub fn settings(&self) -> &Settings {
+        &self.settings
     }
 }

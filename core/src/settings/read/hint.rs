@@ -47,13 +47,13 @@ const ADVICE: [(&str, &[&str]); 8] = [
 ];
 
 /// The key that `written` is another name for, or a slip of the fingers away from.
-pub(super) fn intended_key(written: &str) -> Option<Key> {
+pub fn intended_key(written: &str) -> Option<Key> {
     let written = fold(written);
     look_up(&SYNONYMS, &written).or_else(|| misspelled(&written))
 }
 
 /// What to do about another pool's setting that has no key here.
-pub(super) fn advice(written: &str) -> Option<&'static str> {
+pub fn advice(written: &str) -> Option<&'static str> {
     look_up(&ADVICE, &fold(written))
 }
 

@@ -2,21 +2,31 @@
 
 use std::time::Duration;
 
-use ::config::ValueKind;
-
 use super::error::excerpt;
 use super::key::{Key, fold};
-use super::settings::{Config, Growth, MAX_COUNT, Rejection, UNBOUNDED};
+use crate::settings::{Settings, Growth, MAX_COUNT, Rejection, UNBOUNDED};
+
+/// A value before its key is known.
+#[derive(PartialEq)]
+pub enum Written {
+    /// Only serde formats have this.
+    Null,
+    Text(String),
+    /// A number or a switch.
+    Bare(String),
+    Table,
+    List,
+}
 
 /// A number of workers, as written.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Size {
+pub enum Size {
     Count(usize),
     Percent(f64),
 }
 
 impl Size {
-    pub(super) fn workers(self, cpus: usize) -> usize {
+    pub fn workers(self, cpus: usize) -> usize {
         match self {
             Size::Count(count) => count,
             Size::Percent(percent) => ((percent * cpus as f64 / 100.0).ceil() as usize).max(1),
@@ -26,7 +36,7 @@ impl Size {
 
 /// A key with a value of its type.
 #[derive(Clone, Debug)]
-pub(super) enum Parsed {
+pub enum Parsed {
     CoreSize(Size),
     MaxSize(Size),
     QueueCapacity(usize),
@@ -46,34 +56,34 @@ pub(super) enum Parsed {
 }
 
 impl Parsed {
-    /// The value that `key` has in `config`.
-    pub(super) fn of(key: Key, config: &Config) -> Parsed {
+    /// The value that `key` has in `settings`.
+    pub fn of(key: Key, settings: &Settings) -> Parsed {
         match key {
-            Key::CoreSize => Parsed::CoreSize(Size::Count(config.core_size)),
-            Key::MaxSize => Parsed::MaxSize(Size::Count(config.max_size)),
-            Key::QueueCapacity => Parsed::QueueCapacity(config.queue_capacity),
-            Key::KeepAlive => Parsed::KeepAlive(config.keep_alive),
-            Key::Rejection => Parsed::Rejection(config.rejection),
-            Key::Growth => Parsed::Growth(config.growth),
-            Key::AllowCoreTimeout => Parsed::AllowCoreTimeout(config.allow_core_timeout),
-            Key::Prestart => Parsed::Prestart(config.prestart),
-            Key::Name => Parsed::Name(config.name.clone()),
-            Key::StackSize => Parsed::StackSize(config.stack_size),
-            Key::QueueTimeout => Parsed::QueueTimeout(config.queue_timeout),
-            Key::Timing => Parsed::Timing(config.timing),
-            Key::TimerCapacity => Parsed::TimerCapacity(config.timer_capacity),
-            Key::SlowTask => Parsed::SlowTask(config.slow_task),
+            Key::CoreSize => Parsed::CoreSize(Size::Count(settings.core_size)),
+            Key::MaxSize => Parsed::MaxSize(Size::Count(settings.max_size)),
+            Key::QueueCapacity => Parsed::QueueCapacity(settings.queue_capacity),
+            Key::KeepAlive => Parsed::KeepAlive(settings.keep_alive),
+            Key::Rejection => Parsed::Rejection(settings.rejection),
+            Key::Growth => Parsed::Growth(settings.growth),
+            Key::AllowCoreTimeout => Parsed::AllowCoreTimeout(settings.allow_core_timeout),
+            Key::Prestart => Parsed::Prestart(settings.prestart),
+            Key::Name => Parsed::Name(settings.name.clone()),
+            Key::StackSize => Parsed::StackSize(settings.stack_size),
+            Key::QueueTimeout => Parsed::QueueTimeout(settings.queue_timeout),
+            Key::Timing => Parsed::Timing(settings.timing),
+            Key::TimerCapacity => Parsed::TimerCapacity(settings.timer_capacity),
+            Key::SlowTask => Parsed::SlowTask(settings.slow_task),
         }
     }
 }
 
-pub(super) fn parse(key: Key, value: &ValueKind) -> Result<Parsed, String> {
+pub fn parse(key: Key, value: &Written) -> Result<Parsed, String> {
     // Everything is read as text, so that `8`, `"8"` and a variable holding 8 mean the same.
     let text = match value {
-        ValueKind::Table(_) | ValueKind::Array(_) => {
+        Written::Table | Written::List => {
             return Err("write a single value, not a table or a list".into());
         }
-        ValueKind::String(text) => text.trim().to_owned(),
+        Written::Text(text) => text.trim().to_owned(),
         scalar => show(scalar),
     };
     Ok(match key {
@@ -103,24 +113,24 @@ pub(super) fn parse(key: Key, value: &ValueKind) -> Result<Parsed, String> {
 }
 
 /// A value as it was written, for a message.
-pub(super) fn show(value: &ValueKind) -> String {
+pub fn show(value: &Written) -> String {
     match value {
-        ValueKind::String(text) => format!("\"{}\"", excerpt(text)),
-        ValueKind::Float(number) => format!("{number:?}"),
-        ValueKind::Table(_) => "{...}".into(),
-        ValueKind::Array(_) => "[...]".into(),
-        scalar => scalar.to_string(),
+        Written::Null => "nil".into(),
+        Written::Text(text) => format!("\"{}\"", excerpt(text)),
+        Written::Bare(text) => text.clone(),
+        Written::Table => "{...}".into(),
+        Written::List => "[...]".into(),
     }
 }
 
-pub(super) const NEEDS_A_WORKER: &str = "a pool needs at least one worker; write 1 or more";
+pub const NEEDS_A_WORKER: &str = "a pool needs at least one worker; write 1 or more";
 
-pub(super) fn too_large() -> String {
+pub fn too_large() -> String {
     format!("that is too large; write a count of at most {MAX_COUNT}")
 }
 
 /// Java has no word for it, so its users write a huge capacity to mean no limit.
-pub(super) fn capacity_too_large() -> String {
+pub fn capacity_too_large() -> String {
     too_large() + ", or \"unbounded\" for no limit"
 }
 

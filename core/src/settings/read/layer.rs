@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use ::config::ValueKind;
-
 use super::error::{ConfigError, excerpt};
 use super::hint;
 use super::key::Key;
 use super::presets::Presets;
-use super::value::{self, Parsed};
+use super::value::{self, Parsed, Written};
 
 /// Where a setting's value came from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,24 +37,24 @@ impl fmt::Display for Origin {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
-    pub(super) parsed: Parsed,
+pub struct Entry {
+    pub parsed: Parsed,
     /// The key and value in the user's own spelling.
-    pub(super) written: String,
-    pub(super) origin: Origin,
+    pub written: String,
+    pub origin: Origin,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Layer {
+pub struct Layer {
     entries: BTreeMap<Key, Entry>,
 }
 
 impl Layer {
-    pub(super) fn of_presets(presets: &Presets) -> Layer {
-        let config = presets.config();
+    pub fn of_presets(presets: &Presets) -> Layer {
+        let settings = presets.settings();
         let entry = |key: Key| Entry {
-            parsed: Parsed::of(key, config),
-            written: format!("{} = {} (set in code)", key.name(), key.show(config)),
+            parsed: Parsed::of(key, settings),
+            written: format!("{} = {} (set in code)", key.name(), key.show(settings)),
             origin: Origin::Default,
         };
         Layer {
@@ -65,10 +63,10 @@ impl Layer {
     }
 
     /// Parses and adds a key that may be spelled in any of its ways, or be no key at all.
-    pub(super) fn read(
+    pub fn read(
         &mut self,
         spelling: &str,
-        value: &ValueKind,
+        value: &Written,
         origin: Origin,
     ) -> Result<(), ConfigError> {
         let written = format!("{} = {}", excerpt(spelling), value::show(value));
@@ -81,8 +79,8 @@ impl Layer {
                 key.name()
             )));
         }
-        // A null, which only serde formats have, leaves the key out.
-        if *value == ValueKind::Nil {
+        // A null leaves the key out.
+        if *value == Written::Null {
             return Ok(());
         }
         let (parsed, outcome) = match value::parse(key, value) {
@@ -100,41 +98,41 @@ impl Layer {
         outcome
     }
 
-    pub(super) fn insert(&mut self, key: Key, entry: Entry) {
+    pub fn insert(&mut self, key: Key, entry: Entry) {
         self.entries.insert(key, entry);
     }
 
-    pub(super) fn remove(&mut self, key: Key) -> Option<Entry> {
+    pub fn remove(&mut self, key: Key) -> Option<Entry> {
         self.entries.remove(&key)
     }
 
     /// Lays `later` over this layer.
-    pub(super) fn overlaid(mut self, later: Layer) -> Layer {
+    pub fn overlaid(mut self, later: Layer) -> Layer {
         self.entries.extend(later.entries);
         self
     }
 
-    pub(super) fn get(&self, key: Key) -> Option<&Entry> {
+    pub fn get(&self, key: Key) -> Option<&Entry> {
         self.entries.get(&key)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
 
-    pub(super) fn is_invalid(&self, key: Key) -> bool {
+    pub fn is_invalid(&self, key: Key) -> bool {
         self.get(key)
             .is_some_and(|entry| matches!(entry.parsed, Parsed::Invalid))
     }
 
-    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         self.entries.values()
     }
 }
 
 impl Entry {
     /// The entry as written, naming its variable if it is not in the file.
-    pub(super) fn quote(&self) -> String {
+    pub fn quote(&self) -> String {
         match &self.origin {
             variable @ Origin::Variable(_) => format!("{} (from {variable})", self.written),
             _ => self.written.clone(),
@@ -142,11 +140,11 @@ impl Entry {
     }
 }
 
-fn unknown_key(spelling: &str, value: &ValueKind) -> String {
+fn unknown_key(spelling: &str, value: &Written) -> String {
     if let Some(advice) = hint::advice(spelling) {
         return format!("unknown key; {advice}");
     }
-    if matches!(value, ValueKind::Table(_) | ValueKind::Array(_)) {
+    if matches!(value, Written::Table | Written::List) {
         return "unknown key; settings go at the top level, or under [pools.<name>] for a named pool".into();
     }
     match hint::intended_key(spelling) {

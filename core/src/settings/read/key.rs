@@ -1,10 +1,10 @@
 //! The keys, and the ways people spell them.
 
-use super::settings::{Config, UNBOUNDED};
+use crate::settings::{Settings, UNBOUNDED};
 
-/// A field of [`Config`].
+/// A field of `Config`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Key {
+pub enum Key {
     CoreSize,
     MaxSize,
     QueueCapacity,
@@ -22,7 +22,7 @@ pub(crate) enum Key {
 }
 
 /// The key that holds the named pools' tables.
-pub(super) const POOLS: &str = "pools";
+pub const POOLS: &str = "pools";
 
 /// Java's and Spring's names for the same settings.
 const ALIASES: [(&str, Key); 5] = [
@@ -34,7 +34,7 @@ const ALIASES: [(&str, Key); 5] = [
 ];
 
 impl Key {
-    pub(super) const ALL: [Key; 14] = [
+    pub const ALL: [Key; 14] = [
         Key::CoreSize,
         Key::MaxSize,
         Key::QueueCapacity,
@@ -51,7 +51,7 @@ impl Key {
         Key::SlowTask,
     ];
 
-    pub(super) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Key::CoreSize => "core_size",
             Key::MaxSize => "max_size",
@@ -70,15 +70,15 @@ impl Key {
         }
     }
 
-    pub(super) fn parse(written: &str) -> Option<Key> {
+    pub fn parse(written: &str) -> Option<Key> {
         let written = fold(written);
         spellings()
             .find(|(name, _)| fold(name) == written)
             .map(|(_, key)| key)
     }
 
-    /// This key's value in `config`, as a file would give it.
-    pub(super) fn show(self, config: &Config) -> String {
+    /// This key's value in `settings`, as a file would give it.
+    pub fn show(self, settings: &Settings) -> String {
         let quoted = |word: &dyn ToString| format!("{:?}", word.to_string());
         let duration = |duration| quoted(&humantime::format_duration(duration));
         let capacity = |capacity: usize| match capacity {
@@ -86,30 +86,30 @@ impl Key {
             bounded => bounded.to_string(),
         };
         match self {
-            Key::CoreSize => config.core_size.to_string(),
-            Key::MaxSize => config.max_size.to_string(),
-            Key::QueueCapacity => capacity(config.queue_capacity),
-            Key::KeepAlive => duration(config.keep_alive),
-            Key::Rejection => quoted(&config.rejection),
-            Key::Growth => quoted(&config.growth),
-            Key::AllowCoreTimeout => config.allow_core_timeout.to_string(),
-            Key::Prestart => config.prestart.to_string(),
-            Key::Name => quoted(&config.name),
-            Key::StackSize => match config.stack_size {
+            Key::CoreSize => settings.core_size.to_string(),
+            Key::MaxSize => settings.max_size.to_string(),
+            Key::QueueCapacity => capacity(settings.queue_capacity),
+            Key::KeepAlive => duration(settings.keep_alive),
+            Key::Rejection => quoted(&settings.rejection),
+            Key::Growth => quoted(&settings.growth),
+            Key::AllowCoreTimeout => settings.allow_core_timeout.to_string(),
+            Key::Prestart => settings.prestart.to_string(),
+            Key::Name => quoted(&settings.name),
+            Key::StackSize => match settings.stack_size {
                 None => quoted(&"default"),
                 Some(bytes) if bytes % 1024 == 0 => format!("\"{}KiB\"", bytes / 1024),
                 Some(bytes) => bytes.to_string(),
             },
-            Key::QueueTimeout => config.queue_timeout.map_or(quoted(&"off"), duration),
-            Key::Timing => config.timing.to_string(),
-            Key::TimerCapacity => capacity(config.timer_capacity),
-            Key::SlowTask => config.slow_task.map_or(quoted(&"off"), duration),
+            Key::QueueTimeout => settings.queue_timeout.map_or(quoted(&"off"), duration),
+            Key::Timing => settings.timing.to_string(),
+            Key::TimerCapacity => capacity(settings.timer_capacity),
+            Key::SlowTask => settings.slow_task.map_or(quoted(&"off"), duration),
         }
     }
 }
 
 /// Every name that is accepted, with its key.
-pub(super) fn spellings() -> impl Iterator<Item = (&'static str, Key)> {
+pub fn spellings() -> impl Iterator<Item = (&'static str, Key)> {
     Key::ALL
         .into_iter()
         .map(|key| (key.name(), key))
@@ -117,6 +117,6 @@ pub(super) fn spellings() -> impl Iterator<Item = (&'static str, Key)> {
 }
 
 /// Drops what differs between snake, kebab and camel case.
-pub(super) fn fold(word: &str) -> String {
+pub fn fold(word: &str) -> String {
     word.replace(['_', '-', ' '], "").to_ascii_lowercase()
 }

@@ -2,7 +2,7 @@
 
 use super::error::ConfigError;
 use super::key::Key;
-use super::settings::{Config, Growth, MAX_COUNT, MIN_STACK_SIZE, Rejection, UNBOUNDED};
+use crate::settings::{Settings, Growth, MAX_COUNT, MIN_STACK_SIZE, Rejection, UNBOUNDED};
 use super::value::{NEEDS_A_WORKER, capacity_too_large, too_large};
 
 /// Linux allows 65,530 memory mappings by default. A thread takes four, and the program some too.
@@ -11,7 +11,7 @@ const THREAD_LIMIT_MEND: &str = "on Linux, starting a thread aborts a process th
     16,000; lower max_size, or raise the system's vm.max_map_count";
 
 /// Keys whose values do not work, alone or together, and what to do about it.
-pub(super) struct Finding {
+pub struct Finding {
     keys: &'static [Key],
     mend: String,
 }
@@ -24,27 +24,27 @@ impl Finding {
         }
     }
 
-    pub(super) fn max_below_core() -> Finding {
+    pub fn max_below_core() -> Finding {
         Finding::new(
             &[Key::MaxSize, Key::CoreSize],
             "max_size counts the core workers too; raise max_size or lower core_size",
         )
     }
 
-    pub(super) fn keys(&self) -> &[Key] {
+    pub fn keys(&self) -> &[Key] {
         self.keys
     }
 
     /// The message, with each key and its value written by `quote`.
-    pub(super) fn describe(&self, quote: impl Fn(Key) -> String) -> String {
+    pub fn describe(&self, quote: impl Fn(Key) -> String) -> String {
         let keys: Vec<String> = self.keys.iter().copied().map(quote).collect();
         format!("{}: {}", keys.join(" with "), self.mend)
     }
 }
 
-impl Config {
+impl Settings {
     /// Checks that a pool can run with these settings.
-    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+    pub fn validate(&self) -> Result<(), ConfigError> {
         ConfigError::any(
             faults(self)
                 .iter()
@@ -52,40 +52,40 @@ impl Config {
         )
     }
 
-    pub(super) fn describe(&self, finding: &Finding) -> String {
+    pub fn describe(&self, finding: &Finding) -> String {
         finding.describe(|key| format!("{} = {}", key.name(), key.show(self)))
     }
 }
 
-pub(super) fn faults(config: &Config) -> Vec<Finding> {
-    let mut faults = Vec::from_iter(size_fault(config));
+pub fn faults(settings: &Settings) -> Vec<Finding> {
+    let mut faults = Vec::from_iter(size_fault(settings));
     for (key, capacity) in [
-        (&[Key::QueueCapacity], config.queue_capacity),
-        (&[Key::TimerCapacity], config.timer_capacity),
+        (&[Key::QueueCapacity], settings.queue_capacity),
+        (&[Key::TimerCapacity], settings.timer_capacity),
     ] {
         if capacity > MAX_COUNT && capacity != UNBOUNDED {
             faults.push(Finding::new(key, capacity_too_large()));
         }
     }
-    if config.allow_core_timeout && config.keep_alive.is_zero() {
+    if settings.allow_core_timeout && settings.keep_alive.is_zero() {
         faults.push(Finding::new(
             &[Key::AllowCoreTimeout, Key::KeepAlive],
             "every worker would retire the moment it is idle; raise keep_alive or turn allow_core_timeout off",
         ));
     }
-    if config.rejection == Rejection::DiscardOldest && config.queue_capacity == 0 {
+    if settings.rejection == Rejection::DiscardOldest && settings.queue_capacity == 0 {
         faults.push(Finding::new(
             &[Key::Rejection, Key::QueueCapacity],
             "there is never a queued task to discard; raise queue_capacity or use \"discard\"",
         ));
     }
-    if config.name.is_empty() || config.name.contains('\0') {
+    if settings.name.is_empty() || settings.name.contains('\0') {
         faults.push(Finding::new(
             &[Key::Name],
             "that cannot name a thread; write at least one character, and no NUL",
         ));
     }
-    if config.stack_size > Some(isize::MAX as usize) {
+    if settings.stack_size > Some(isize::MAX as usize) {
         faults.push(Finding::new(
             &[Key::StackSize],
             "no stack can be that large; write a size such as \"8MiB\"",
@@ -94,24 +94,24 @@ pub(super) fn faults(config: &Config) -> Vec<Finding> {
     faults
 }
 
-fn size_fault(config: &Config) -> Option<Finding> {
-    if config.core_size > MAX_COUNT {
+fn size_fault(settings: &Settings) -> Option<Finding> {
+    if settings.core_size > MAX_COUNT {
         Some(Finding::new(&[Key::CoreSize], too_large()))
-    } else if config.max_size > MAX_COUNT {
+    } else if settings.max_size > MAX_COUNT {
         Some(Finding::new(&[Key::MaxSize], too_large()))
-    } else if config.max_size == 0 {
+    } else if settings.max_size == 0 {
         Some(Finding::new(&[Key::MaxSize], NEEDS_A_WORKER))
     } else {
-        (config.max_size < config.core_size).then(Finding::max_below_core)
+        (settings.max_size < settings.core_size).then(Finding::max_below_core)
     }
 }
 
-pub(super) fn warnings(config: &Config) -> Vec<Finding> {
+pub fn warnings(settings: &Settings) -> Vec<Finding> {
     let mut warnings = Vec::new();
     // Even with a core size of 0, queued tasks get one worker.
-    if config.queue_capacity == UNBOUNDED
-        && config.growth == Growth::QueueFirst
-        && config.max_size > config.core_size.max(1)
+    if settings.queue_capacity == UNBOUNDED
+        && settings.growth == Growth::QueueFirst
+        && settings.max_size > settings.core_size.max(1)
     {
         warnings.push(Finding::new(
             &[Key::QueueCapacity, Key::MaxSize],
@@ -119,7 +119,7 @@ pub(super) fn warnings(config: &Config) -> Vec<Finding> {
              bound the queue or set growth = \"eager\"",
         ));
     }
-    if config
+    if settings
         .queue_timeout
         .is_some_and(|timeout| timeout.is_zero())
     {
@@ -128,16 +128,16 @@ pub(super) fn warnings(config: &Config) -> Vec<Finding> {
             "a task that waits at all expires unrun; write \"off\" for no limit",
         ));
     }
-    if config.slow_task.is_some_and(|limit| limit.is_zero()) {
+    if settings.slow_task.is_some_and(|limit| limit.is_zero()) {
         warnings.push(Finding::new(
             &[Key::SlowTask],
             "any task may be reported as slow; write \"off\" to report none",
         ));
     }
-    if config.max_size >= NEAR_THREAD_LIMIT {
+    if settings.max_size >= NEAR_THREAD_LIMIT {
         warnings.push(Finding::new(&[Key::MaxSize], THREAD_LIMIT_MEND));
     }
-    if config.worker_stack_size() != config.stack_size {
+    if settings.worker_stack_size() != settings.stack_size {
         warnings.push(Finding::new(
             &[Key::StackSize],
             format!(
@@ -151,7 +151,7 @@ pub(super) fn warnings(config: &Config) -> Vec<Finding> {
 }
 
 /// A warning if pools near the limit on threads together, though none does alone.
-pub(super) fn total_size_warning<'a>(pools: impl Iterator<Item = &'a Config>) -> Option<String> {
+pub fn total_size_warning<'a>(pools: impl Iterator<Item = &'a Settings>) -> Option<String> {
     let mut total = 0_usize;
     for pool in pools {
         if pool.max_size >= NEAR_THREAD_LIMIT {

@@ -6,21 +6,21 @@
 
 use std::path::Path;
 
-use super::settings::Config;
+use crate::settings::Settings;
 
-pub(crate) fn report_file_warning(path: &Path, warning: &str) {
+pub fn report_file_warning(path: &Path, warning: &str) {
     #[cfg(feature = "tracing")]
     tracing::warn!(target: "millpond", path = %path.display(), %warning, "doubtful setting");
 }
 
-pub(crate) fn report_env_warning(warning: &str) {
+pub fn report_env_warning(warning: &str) {
     #[cfg(feature = "tracing")]
     tracing::warn!(target: "millpond", %warning, "doubtful setting");
 }
 
-impl Config {
+impl Settings {
     /// Emits the warnings about these settings, for a pool that is about to use them.
-    pub(crate) fn report_warnings(&self) {
+    pub fn report_warnings(&self) {
         #[cfg(feature = "tracing")]
         for finding in super::rules::warnings(self) {
             let warning = self.describe(&finding);

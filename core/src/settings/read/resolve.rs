@@ -4,14 +4,14 @@ use super::error::ConfigError;
 use super::key::Key;
 use super::layer::{Entry, Layer, Origin};
 use super::rules::{self, Finding};
-use super::settings::{Config, sizes_for_cpus};
+use crate::settings::{Settings, sizes_for_cpus};
 use super::value::{Parsed, Size};
 
-/// One effective setting, described for people. See [`ConfigFile::explain`](crate::ConfigFile::explain).
+/// One effective setting, described for people. See `ConfigFile::explain`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Setting {
-    /// The name of the [`Config`] field.
+    /// The name of the `Config` field.
     pub key: &'static str,
     /// The effective value, such as `8` or `"block"`.
     pub value: String,
@@ -23,8 +23,8 @@ pub struct Setting {
 
 /// The settings of one pool, with the entries behind them. They are valid if there are no faults.
 #[derive(Clone, Debug)]
-pub(super) struct Resolved {
-    pub(super) config: Config,
+pub struct Resolved {
+    pub settings: Settings,
     layer: Layer,
     cpus: usize,
     /// The share for core exceeds that for max, though both may round to one count here.
@@ -33,12 +33,12 @@ pub(super) struct Resolved {
 
 impl Resolved {
     /// Resolves a pool's `own` keys over those it inherits.
-    pub(super) fn new(inherited: &Layer, own: Layer, cpus: usize) -> Resolved {
+    pub fn new(inherited: &Layer, own: Layer, cpus: usize) -> Resolved {
         Resolved::over(Layer::default(), inherited, own, cpus)
     }
 
     /// As [`new`](Self::new), with `presets` for the keys that both leave out.
-    pub(super) fn over(presets: Layer, inherited: &Layer, own: Layer, cpus: usize) -> Resolved {
+    pub fn over(presets: Layer, inherited: &Layer, own: Layer, cpus: usize) -> Resolved {
         let sizes_in = |layer: &Layer| {
             (
                 layer.get(Key::CoreSize).is_some(),
@@ -55,19 +55,19 @@ impl Resolved {
         let workers = |size: Option<Size>| size.map(|size| size.workers(cpus));
         let (core_size, max_size) = sizes_for_cpus(workers(core), workers(max), cpus);
 
-        let mut config = Config::with_sizes(core_size, max_size);
+        let mut settings = Settings::with_sizes(core_size, max_size);
         layer
             .entries()
-            .for_each(|entry| apply(&entry.parsed, &mut config));
+            .for_each(|entry| apply(&entry.parsed, &mut settings));
         let mut shares_conflict = false;
         match (owns, core, max) {
-            ((false, true), ..) => config.core_size = core_size.min(max_size),
-            ((true, false), ..) => config.max_size = max_size.max(core_size),
+            ((false, true), ..) => settings.core_size = core_size.min(max_size),
+            ((true, false), ..) => settings.max_size = max_size.max(core_size),
             (_, Some(Size::Percent(_)), Some(Size::Count(_))) => {
-                config.core_size = core_size.min(max_size)
+                settings.core_size = core_size.min(max_size)
             }
             (_, Some(Size::Count(_)), Some(Size::Percent(_))) => {
-                config.max_size = max_size.max(core_size)
+                settings.max_size = max_size.max(core_size)
             }
             // Refused even where both round to one count, so that no larger machine finds it first.
             (_, Some(Size::Percent(core)), Some(Size::Percent(max))) if core > max => {
@@ -77,33 +77,33 @@ impl Resolved {
         }
 
         Resolved {
-            config,
+            settings,
             layer,
             cpus,
             shares_conflict,
         }
     }
 
-    pub(super) fn into_config(self) -> Result<Config, ConfigError> {
+    pub fn into_settings(self) -> Result<Settings, ConfigError> {
         ConfigError::any(self.faults())?;
-        Ok(self.config)
+        Ok(self.settings)
     }
 
     /// What is wrong, leaving out whatever involves a value that was already refused.
-    pub(super) fn faults(&self) -> Vec<ConfigError> {
+    pub fn faults(&self) -> Vec<ConfigError> {
         let error = |fault| ConfigError::new(self.describe(&fault));
         self.findings().map(error).collect()
     }
 
     /// The keys of the first of [`faults`](Self::faults), and its message.
-    pub(super) fn first_fault(&self) -> Option<(Vec<Key>, String)> {
+    pub fn first_fault(&self) -> Option<(Vec<Key>, String)> {
         let fault = self.findings().next()?;
         Some((fault.keys().to_vec(), self.describe(&fault)))
     }
 
     fn findings(&self) -> impl Iterator<Item = Finding> {
-        let mut faults = rules::faults(&self.config);
-        if self.shares_conflict && self.config.core_size <= self.config.max_size {
+        let mut faults = rules::faults(&self.settings);
+        if self.shares_conflict && self.settings.core_size <= self.settings.max_size {
             faults.insert(0, Finding::max_below_core());
         }
         faults
@@ -111,15 +111,15 @@ impl Resolved {
             .filter(|fault| !fault.keys().iter().any(|key| self.layer.is_invalid(*key)))
     }
 
-    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
-        rules::warnings(&self.config)
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        rules::warnings(&self.settings)
             .into_iter()
             .map(|warning| self.describe(&warning))
     }
 
-    pub(super) fn explain(&self) -> Vec<Setting> {
-        let mut effective = self.config.clone();
-        effective.stack_size = self.config.worker_stack_size();
+    pub fn explain(&self) -> Vec<Setting> {
+        let mut effective = self.settings.clone();
+        effective.stack_size = self.settings.worker_stack_size();
         let setting = |key: Key| Setting {
             key: key.name(),
             value: key.show(&effective),
@@ -134,7 +134,7 @@ impl Resolved {
 
     fn describe(&self, finding: &Finding) -> String {
         let default =
-            |key: Key| format!("{} = {} (the default)", key.name(), key.show(&self.config));
+            |key: Key| format!("{} = {} (the default)", key.name(), key.show(&self.settings));
         finding.describe(|key| {
             self.layer
                 .get(key)
@@ -144,10 +144,10 @@ impl Resolved {
 
     fn note(&self, key: Key) -> Option<String> {
         let (effective, yielded) = match key {
-            Key::CoreSize => (self.config.core_size, "lowered to max_size"),
-            Key::MaxSize => (self.config.max_size, "raised to core_size"),
-            Key::StackSize if self.config.worker_stack_size() != self.config.stack_size => {
-                return Some(format!("raised from {}", key.show(&self.config)));
+            Key::CoreSize => (self.settings.core_size, "lowered to max_size"),
+            Key::MaxSize => (self.settings.max_size, "raised to core_size"),
+            Key::StackSize if self.settings.worker_stack_size() != self.settings.stack_size => {
+                return Some(format!("raised from {}", key.show(&self.settings)));
             }
             _ => return None,
         };
@@ -176,22 +176,22 @@ fn size(layer: &Layer, key: Key) -> Option<Size> {
     }
 }
 
-fn apply(parsed: &Parsed, config: &mut Config) {
+fn apply(parsed: &Parsed, settings: &mut Settings) {
     match parsed.clone() {
         // The sizes depend on each other, so they are settled together.
         Parsed::CoreSize(_) | Parsed::MaxSize(_) => {}
-        Parsed::QueueCapacity(capacity) => config.queue_capacity = capacity,
-        Parsed::KeepAlive(duration) => config.keep_alive = duration,
-        Parsed::Rejection(policy) => config.rejection = policy,
-        Parsed::Growth(order) => config.growth = order,
-        Parsed::AllowCoreTimeout(on) => config.allow_core_timeout = on,
-        Parsed::Prestart(on) => config.prestart = on,
-        Parsed::Name(name) => config.name = name,
-        Parsed::StackSize(bytes) => config.stack_size = bytes,
-        Parsed::QueueTimeout(limit) => config.queue_timeout = limit,
-        Parsed::Timing(on) => config.timing = on,
-        Parsed::TimerCapacity(capacity) => config.timer_capacity = capacity,
-        Parsed::SlowTask(limit) => config.slow_task = limit,
+        Parsed::QueueCapacity(capacity) => settings.queue_capacity = capacity,
+        Parsed::KeepAlive(duration) => settings.keep_alive = duration,
+        Parsed::Rejection(policy) => settings.rejection = policy,
+        Parsed::Growth(order) => settings.growth = order,
+        Parsed::AllowCoreTimeout(on) => settings.allow_core_timeout = on,
+        Parsed::Prestart(on) => settings.prestart = on,
+        Parsed::Name(name) => settings.name = name,
+        Parsed::StackSize(bytes) => settings.stack_size = bytes,
+        Parsed::QueueTimeout(limit) => settings.queue_timeout = limit,
+        Parsed::Timing(on) => settings.timing = on,
+        Parsed::TimerCapacity(capacity) => settings.timer_capacity = capacity,
+        Parsed::SlowTask(limit) => settings.slow_task = limit,
         Parsed::Invalid => {}
     }
 }

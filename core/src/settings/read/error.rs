@@ -18,14 +18,16 @@ pub struct ConfigError {
 }
 
 impl ConfigError {
-    pub(crate) fn new(message: impl Into<String>) -> ConfigError {
+    #[doc(hidden)]
+    pub fn new(message: impl Into<String>) -> ConfigError {
         ConfigError {
             messages: vec![message.into()],
             io_kind: None,
         }
     }
 
-    pub(crate) fn unreadable(cause: &io::Error) -> ConfigError {
+    #[doc(hidden)]
+    pub fn unreadable(cause: &io::Error) -> ConfigError {
         ConfigError {
             messages: vec![format!(
                 "cannot read the file: {cause}; check its path and permissions"
@@ -35,7 +37,8 @@ impl ConfigError {
     }
 
     /// Puts the file, table or variable at fault in front of each message.
-    pub(crate) fn within(mut self, place: impl fmt::Display) -> ConfigError {
+    #[doc(hidden)]
+    pub fn within(mut self, place: impl fmt::Display) -> ConfigError {
         for message in &mut self.messages {
             *message = format!("{place}: {message}");
         }
@@ -43,7 +46,8 @@ impl ConfigError {
     }
 
     /// Fails with all of `errors` as one, if there are any.
-    pub(super) fn any(errors: impl IntoIterator<Item = ConfigError>) -> Result<(), ConfigError> {
+    #[doc(hidden)]
+    pub fn any(errors: impl IntoIterator<Item = ConfigError>) -> Result<(), ConfigError> {
         let all = errors.into_iter().reduce(|mut all, next| {
             all.messages.extend(next.messages);
             all
@@ -52,17 +56,6 @@ impl ConfigError {
     }
 
     /// Why the file could not be read, if that is what went wrong.
-    ///
-    /// ```
-    /// use millpond::Config;
-    /// use std::io::ErrorKind;
-    ///
-    /// let config = match Config::from_file("optional.toml") {
-    ///     Err(error) if error.io_kind() == Some(ErrorKind::NotFound) => Config::default(),
-    ///     loaded => loaded?,
-    /// };
-    /// # Ok::<(), millpond::ConfigError>(())
-    /// ```
     pub fn io_kind(&self) -> Option<io::ErrorKind> {
         self.io_kind
     }
@@ -91,7 +84,7 @@ impl fmt::Debug for ConfigError {
 impl error::Error for ConfigError {}
 
 /// A user's text, made short and printable enough to quote in a message.
-pub(super) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     const LONGEST: usize = 100;
     let mut shown = String::new();
     for (index, c) in text.chars().enumerate() {

@@ -3,19 +3,39 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use ::config::ValueKind;
-
 use super::error::{ConfigError, excerpt};
 use super::hint;
 use super::key::Key;
 use super::layer::{Layer, Origin};
 use super::resolve::Resolved;
-use super::settings::{Config, usable_cpus};
+use super::value::Written;
+use crate::os::usable_cpus;
+use crate::settings::Settings;
 
 const PREFIX: &str = "MILLPOND_";
 
+/// The most threads that rayon code is told of.
+pub const MOST_RAYON_THREADS: usize = 0xffff;
+
+/// The count that rayon's variables give, if they give one. Zero asks for the default.
+pub fn rayon_threads() -> Option<usize> {
+    let read = |name| std::env::var(name).ok()?.trim().parse::<usize>().ok();
+    let count = read("RAYON_NUM_THREADS").or_else(|| read("RAYON_RS_NUM_CPUS"))?;
+    (count > 0).then(|| count.min(MOST_RAYON_THREADS))
+}
+
+/// What rayon's variables set, in a program that runs rayon on this crate.
+fn rayon_layer() -> Layer {
+    let mut layer = Layer::default();
+    if let Some(count) = rayon_threads().filter(|_| cfg!(feature = "under-rayon")) {
+        let origin = Origin::Variable("RAYON_NUM_THREADS".into());
+        _ = layer.read(Key::CoreSize.name(), &Written::Bare(count.to_string()), origin);
+    }
+    layer
+}
+
 /// The defaults with each valid `MILLPOND_<KEY>` laid over them, and a message about each other.
-pub(crate) fn from_env() -> (Config, Vec<String>) {
+pub fn from_env() -> (Settings, Vec<String>) {
     let mut errors = Vec::new();
     let usable = std::env::vars_os().filter(|variable| {
         let before = errors.len();
@@ -34,7 +54,7 @@ pub(crate) fn from_env() -> (Config, Vec<String>) {
 
     let (mut layer, cpus) = (overrides.top_level, usable_cpus());
     loop {
-        let resolved = Resolved::new(&Layer::default(), layer.clone(), cpus);
+        let resolved = Resolved::new(&rayon_layer(), layer.clone(), cpus);
         // The defaults are valid, so each fault has a variable to drop.
         let dropped = resolved.first_fault().and_then(|(keys, fault)| {
             let entry = keys.iter().rev().find_map(|key| layer.remove(*key))?;
@@ -42,21 +62,21 @@ pub(crate) fn from_env() -> (Config, Vec<String>) {
         });
         match dropped {
             Some(warning) => warnings.push(warning),
-            None => return (resolved.config, warnings),
+            None => return (resolved.settings, warnings),
         }
     }
 }
 
 /// What the environment sets, for every pool and for named ones.
 #[derive(Default)]
-pub(super) struct Overrides {
-    pub(super) top_level: Layer,
-    pub(super) pools: BTreeMap<String, Layer>,
-    pub(super) warnings: Vec<String>,
+pub struct Overrides {
+    pub top_level: Layer,
+    pub pools: BTreeMap<String, Layer>,
+    pub warnings: Vec<String>,
 }
 
 impl Overrides {
-    pub(super) fn read(
+    pub fn read(
         variables: impl IntoIterator<Item = (OsString, OsString)>,
         pools: &[&str],
         errors: &mut Vec<ConfigError>,
@@ -111,7 +131,7 @@ impl Overrides {
             .map_err(|_| ConfigError::new("the value is not UTF-8; set it again as UTF-8 text"))?;
         layer.read(
             key.name(),
-            &ValueKind::String(text),
+            &Written::Text(text),
             Origin::Variable(variable.to_owned()),
         )
     }
