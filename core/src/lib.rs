@@ -18,6 +18,7 @@ pub mod queue;
 pub mod registry;
 pub mod scheduler;
 pub mod settings;
+pub mod spawn;
 pub mod submit;
 pub mod sync;
 pub mod task;

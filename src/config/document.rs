@@ -67,7 +67,9 @@ impl Document {
             let outcome = if fold(&key) == POOLS {
                 document.read_pools(&key, value, errors)
             } else {
-                document.top_level.read(&key, &written(&value), Origin::TopLevel)
+                document
+                    .top_level
+                    .read(&key, &written(&value), Origin::TopLevel)
             };
             errors.extend(outcome.err());
         }

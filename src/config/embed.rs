@@ -38,7 +38,10 @@ impl<'de> Visitor<'de> for ConfigVisitor {
             })?;
         }
         let resolved = Resolved::new(&Layer::default(), layer, usable_cpus());
-        resolved.into_settings().map(Config::of).map_err(Error::custom)
+        resolved
+            .into_settings()
+            .map(Config::of)
+            .map_err(Error::custom)
     }
 }
 

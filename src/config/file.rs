@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::document::{Document, is_blank, read_text};
+use super::settings::{Config, usable_cpus};
 use millpond_core::settings::read::env::Overrides;
 use millpond_core::settings::read::error::{ConfigError, excerpt};
 use millpond_core::settings::read::events::report_file_warning;
@@ -13,7 +14,6 @@ use millpond_core::settings::read::layer::{Entry, Layer, Origin};
 use millpond_core::settings::read::presets::Presets;
 use millpond_core::settings::read::resolve::{Resolved, Setting};
 use millpond_core::settings::read::rules;
-use super::settings::{Config, usable_cpus};
 use millpond_core::settings::read::value::Parsed;
 
 impl Config {

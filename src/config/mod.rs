@@ -13,8 +13,6 @@ mod tests;
 pub(crate) use document::{is_blank, read_text};
 pub use file::ConfigFile;
 pub(crate) use millpond_core::os::Affinity;
-#[cfg(feature = "tracing")]
-pub(crate) use millpond_core::settings::read::events::report_file_warning;
 ///
 /// ```
 /// use millpond::Config;
@@ -27,6 +25,8 @@ pub(crate) use millpond_core::settings::read::events::report_file_warning;
 /// # Ok::<(), millpond::ConfigError>(())
 /// ```
 pub use millpond_core::settings::read::error::ConfigError;
+#[cfg(feature = "tracing")]
+pub(crate) use millpond_core::settings::read::events::report_file_warning;
 pub(crate) use millpond_core::settings::read::{key::Key, presets::Presets};
 pub use millpond_core::settings::read::{layer::Origin, resolve::Setting};
 pub use settings::{Config, Growth, Rejection, UNBOUNDED};

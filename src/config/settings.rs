@@ -118,4 +118,3 @@ pub(crate) fn default_sizes(core: Option<usize>, max: Option<usize>) -> (usize, 
     // Counting the CPUs reads files, and only a missing core size needs it.
     sizes_for_cpus(core, max, core.unwrap_or_else(usable_cpus))
 }
-

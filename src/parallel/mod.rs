@@ -6,5 +6,4 @@ pub(crate) mod map;
 #[cfg(feature = "rayon")]
 mod rayon_bridge;
 pub(crate) mod scope;
-pub(crate) mod spawn_buffer;
 pub(crate) mod split;

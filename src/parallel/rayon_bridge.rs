@@ -11,11 +11,12 @@ use rayon_core::{ThreadBuilder, ThreadPoolBuilder};
 
 use millpond_core::forks::Fork;
 use millpond_core::scheduler::Scheduler;
+use millpond_core::spawn::enlist;
 use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{Deadline, Mutex, WaitList};
 use millpond_core::task::{Context, Publisher};
 use millpond_core::trace::in_current_span;
-use millpond_core::worker::{Worker, enlist};
+use millpond_core::worker::{Worker, join};
 
 use crate::pool::Pool;
 
@@ -26,16 +27,17 @@ impl Pool {
     /// Runs `f` in a rayon pool made of this pool's workers, so that `par_iter`, `par_sort` and the
     /// rest of rayon run on them. Rayon's global pool is not started.
     ///
-    /// The call takes the workers that are idle as it begins, and starts more as forks do: up to
-    /// `core_size`, or `max_size` under eager growth. It takes at most 256, unless `core_size` or
-    /// the number of CPUs is greater. They run no queued tasks until `f` and whatever it gave to
+    /// In a program that patches `rayon-core` with ours, this is [`install`](Self::install), and
+    /// the rest does not apply.
+    ///
+    /// The call takes the pool's workers, and starts more as forks do: up to `core_size`, or
+    /// `max_size` under eager growth. It takes at most 256, unless `core_size` or the number of CPUs
+    /// is greater, and none that another such call has. It begins as soon as it has one, and busy
+    /// ones join in as they come free. They run no queued tasks until `f` and whatever it gave to
     /// `rayon::spawn` have ended, which the call waits for.
     ///
-    /// Busy workers are not waited for: with none to enlist, the caller alone is the rayon pool. On a
-    /// thread that is already in a rayon pool, `f` is called directly.
-    ///
-    /// A task or fork that `f` hands to the pool may run on a worker that is not lent. If it uses
-    /// rayon, it needs a `with_rayon` of its own.
+    /// On a thread that is already in a rayon pool, `f` is called directly. A task or fork that `f`
+    /// hands to the pool needs a `with_rayon` of its own.
     ///
     /// # Panics
     ///
@@ -76,16 +78,31 @@ impl Pool {
         F: FnOnce() -> R + Send,
         R: Send,
     {
-        if !is_outside_rayon() {
+        let pool = self.scheduler();
+        if is_patched() {
+            return self.install(f);
+        } else if !is_outside_rayon() {
             return f();
         }
-        let pool = self.scheduler();
-        let result = in_current_span!(f => match Context::get().is_inside(pool.id()) {
-            true => lead(pool, f),
-            false => lead_from_worker(pool, f),
-        });
-        result.unwrap_or_else(|payload| resume_unwind(payload))
+        let lead_if_fit = || match is_outside_rayon() {
+            true => in_current_span!(f => lead(pool, f)).unwrap_or_else(|it| resume_unwind(it)),
+            false => f(),
+        };
+        match Context::get().is_inside(pool.id()) {
+            true => lead_if_fit(),
+            false => join::as_worker(pool, lead_if_fit),
+        }
     }
+}
+
+/// Our rayon-core has a constant of this name, which then takes the place of this one.
+#[allow(dead_code)]
+const IS_MILLPOND: bool = false;
+
+fn is_patched() -> bool {
+    #[allow(unused_imports)]
+    use rayon_core::*;
+    IS_MILLPOND
 }
 
 /// A thread can sit in only one rayon pool at a time.
@@ -93,28 +110,8 @@ fn is_outside_rayon() -> bool {
     rayon_core::current_thread_index().is_none()
 }
 
-/// An outside caller takes no seat beside workers: it would exceed `max_size`, and could not run a
-/// task that it joins while every worker is lent.
-fn lead_from_worker<R: Send>(
-    pool: &Arc<Scheduler>,
-    f: impl FnOnce() -> R + Send,
-) -> Result<R, Payload> {
-    let (f, result) = (Mutex::new(Some(f)), Mutex::new(None));
-    let lead_once = || {
-        let f = f.lock().take();
-        if let Some(outcome) = f.map(|f| lead(pool, f)) {
-            *result.lock() = Some(outcome);
-        }
-    };
-    enlist::workers(pool, 1, is_outside_rayon, lead_once, |_| ());
-    lead_once();
-    result.lock().take().expect("a worker or the caller led")
-}
-
-/// Runs `f` in a new rayon pool of this thread and, if it is a worker, all the free ones.
+/// Runs `f` in a new rayon pool of this thread and, if it is a worker, the others.
 fn lead<R: Send>(pool: &Arc<Scheduler>, f: impl FnOnce() -> R + Send) -> Result<R, Payload> {
-    let on_worker = Worker::with_current_of(pool, |worker| worker.is_some());
-    let most_others = if on_worker { most_seats(pool) - 1 } else { 0 };
     let seats = Seats::default();
     let run = |others: usize| {
         let ((), result) = Fork::on_stack(f, None, |job, _| {
@@ -123,7 +120,8 @@ fn lead<R: Send>(pool: &Arc<Scheduler>, f: impl FnOnce() -> R + Send) -> Result<
         });
         result
     };
-    enlist::workers(pool, most_others, is_outside_rayon, || seats.sit(), run)
+    let sit_if_fit = || _ = is_outside_rayon().then(|| seats.sit());
+    enlist::workers(pool, most_seats(pool) - 1, sit_if_fit, run)
 }
 
 fn most_seats(pool: &Scheduler) -> usize {

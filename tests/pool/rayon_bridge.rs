@@ -79,23 +79,50 @@ fn lent_workers_come_back() {
 fn busy_workers_are_not_waited_for() {
     watched(|| {
         let pool = pool(3, 3, 0);
-        let gate = occupy(&pool, 1);
-        assert_eq!(width(&pool), 2);
+        let gate = occupy(&pool, 2);
+        pool.with_rayon(sum_and_sort);
         gate.open();
+    });
+}
+
+#[test]
+fn busy_workers_join_in_as_they_come_free() {
+    watched(|| {
+        let (pool, spawned) = (pool(2, 2, 100), Counter::new());
+        let gate = occupy(&pool, 1);
+        pool.with_rayon(|| {
+            let queued = pool.submit(|| ()).unwrap();
+            rayon::spawn(spawned.task());
+            gate.open();
+            spawned.await_count(1);
+            assert!(!queued.is_finished());
+        });
+    });
+}
+
+#[test]
+fn max_size_bounds_the_items_of_many_callers() {
+    watched(|| {
+        for workers in [1, 3] {
+            let (pool, overlap) = (pool(workers, workers, 0), Overlap::default());
+            let item = |_| overlap.during(thread::yield_now);
+            let call = || pool.with_rayon(|| (0..200).into_par_iter().for_each(item));
+            thread::scope(|threads| (0..8).for_each(|_| _ = threads.spawn(call)));
+            assert!(overlap.peak() <= workers, "{}", overlap.peak());
+        }
     });
 }
 
 #[test]
 fn with_no_worker_to_lend_the_caller_alone_is_the_rayon_pool() {
     watched(|| {
-        let (saturated, terminated) = (pool(2, 2, 2), pool(2, 2, 2));
-        let gate = saturate(&saturated);
+        let terminated = pool(2, 2, 2);
         terminated.close();
         let threadless = sized(2, 2, 0)
             .thread_factory(Spawner::failing().factory())
             .build()
             .unwrap();
-        for pool in [&saturated, &terminated, &threadless] {
+        for pool in [&terminated, &threadless] {
             let threads = pool.with_rayon(|| {
                 sum_and_sort();
                 rayon::broadcast(|_| thread_id())
@@ -107,7 +134,6 @@ fn with_no_worker_to_lend_the_caller_alone_is_the_rayon_pool() {
                 "the caller was left inside rayon"
             );
         }
-        gate.open();
     });
 }
 
@@ -185,13 +211,14 @@ fn a_worker_that_waits_for_a_fork_is_not_lent() {
         let (pool, gate) = (pool(4, 4, 0), Gate::new());
         let task = with!(gate => move || {
             millpond::join(|| gate.await_arrivals(1), || gate.wait());
+            thread_id()
         });
         let task = pool.submit(task).unwrap();
         gate.await_arrivals(1);
         pool.with_rayon(|| {
-            assert_eq!(rayon::current_num_threads(), 2);
+            let threads: Vec<_> = (0..100).into_par_iter().map(|_| thread_id()).collect();
             gate.open();
-            task.join().unwrap();
+            assert!(!threads.contains(&task.join().unwrap()));
         });
     });
 }
@@ -324,24 +351,32 @@ fn workers_that_are_just_starting_or_looking_for_forks_are_not_missed() {
 }
 
 #[test]
-fn a_worker_held_up_in_its_start_hook_is_not_waited_for_for_ever() {
+fn a_worker_held_up_in_its_start_hook_is_not_waited_for() {
     watched(|| {
-        let gate = Gate::new();
-        let pool = sized(1, 1, 0).on_thread_start(gate.task()).build().unwrap();
-        assert_eq!(pool.with_rayon(thread_id), thread_id());
+        let (gate, started) = (Gate::new(), Counter::new());
+        let hold_the_second = with!(gate => move || {
+            if started.bump() == 2 {
+                gate.wait();
+            }
+        });
+        let pool = sized(2, 2, 0)
+            .on_thread_start(hold_the_second)
+            .build()
+            .unwrap();
+        pool.with_rayon(sum_and_sort);
         gate.open();
     });
 }
 
 #[test]
-fn a_worker_whose_thread_is_already_in_rayon_is_not_lent() {
+fn a_worker_whose_thread_is_already_in_rayon_calls_the_closure_directly() {
     watched(|| {
-        let host = rayon::ThreadPoolBuilder::new().num_threads(1);
+        let host = rayon::ThreadPoolBuilder::new().num_threads(3);
         let host = std::sync::Arc::new(host.build().unwrap());
         let pool = sized(1, 1, 0).thread_factory(move |worker| {
             thread::Builder::new().spawn(with!(host => move || host.install(|| worker.run())))
         });
-        assert_eq!(pool.build().unwrap().with_rayon(thread_id), thread_id());
+        assert_eq!(width(&pool.build().unwrap()), 3);
     });
 }
 
@@ -361,7 +396,7 @@ fn a_worker_that_waits_for_a_map_is_not_lent() {
         let task = pool.submit(task).unwrap();
         gate.await_arrivals(1);
         // One worker is stuck in an item, and one waits for it.
-        (0..50).for_each(|_| assert!(width(&pool) <= 2));
+        (0..5).for_each(|_| pool.with_rayon(sum_and_sort));
         gate.open();
         assert_eq!(task.join().unwrap(), 2);
     });

@@ -265,11 +265,15 @@ impl ForkCache {
         node
     }
 
-    /// Whether `latch` waits for nothing but the cached shares.
+    /// For the owner of `latch`, in its wait: makes it done if the cached shares are all it waits for.
     #[inline]
-    pub fn completes(&self, latch: &Latch) -> bool {
-        let held = ptr::eq(self.latch.get(), latch);
-        latch.shares() == if held { self.shares.get() } else { 0 }
+    pub(crate) fn completes(&self, latch: &Latch) -> bool {
+        let is_held = ptr::eq(self.latch.get(), latch);
+        if is_held && latch.shares() == self.shares.get() {
+            self.shares.set(0);
+            latch.clear();
+        }
+        latch.is_done()
     }
 
     #[inline]

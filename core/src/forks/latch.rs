@@ -6,6 +6,8 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::OnceLock;
+
 use crate::sync::thread::Thread;
 use crate::sync::unwind::AbortOnUnwind;
 use crate::sync::{AtomicUsize, Ordering, thread};
@@ -16,7 +18,8 @@ const SHARE: usize = 2;
 
 pub struct Latch {
     word: AtomicUsize,
-    owner: Thread,
+    /// Set before `PARKED`. Most joins never need it.
+    owner: OnceLock<Thread>,
     frame: Frame,
 }
 
@@ -27,7 +30,7 @@ impl Latch {
     pub fn with<R>(shares: usize, body: impl FnOnce(&Self) -> R) -> R {
         let latch = Self {
             word: AtomicUsize::new(shares * SHARE),
-            owner: thread::current(),
+            owner: OnceLock::new(),
             // SAFETY: the latch is dropped before this call returns.
             frame: unsafe { Frame::child_of_current() },
         };
@@ -36,6 +39,15 @@ impl Latch {
         assert!(latch.is_done(), "forks outlived their latch");
         guard.disarm();
         result
+    }
+
+    /// Gives `body` a latch with no shares out, whose owner any thread may unpark.
+    #[inline]
+    pub fn with_owner<R>(body: impl FnOnce(&Self) -> R) -> R {
+        Self::with(0, |latch| {
+            latch.owner.get_or_init(thread::current);
+            body(latch)
+        })
     }
 
     #[inline]
@@ -54,20 +66,27 @@ impl Latch {
         self.word.fetch_add(shares * SHARE, Ordering::Relaxed);
     }
 
+    /// Gives up every share without an exchange, for an owner that has them all.
+    #[inline]
+    pub(super) fn clear(&self) {
+        self.word.store(0, Ordering::Relaxed);
+    }
+
     /// # Safety
     ///
     /// The caller must own `shares` (at least one) of the latch. It may be freed during the call.
     pub(super) unsafe fn release(this: *const Self, shares: usize) {
         // SAFETY: our shares keep the latch alive until the exchange succeeds.
         let word = unsafe { &(*this).word };
-        let mut seen = word.load(Ordering::Relaxed);
+        // Acquire: pairs with `park`, so that the owner is known.
+        let mut seen = word.load(Ordering::Acquire);
         loop {
             let next = seen - shares * SHARE;
             // SAFETY: as above; the handle is cloned because it is used after the exchange.
-            let parked = (next == PARKED).then(|| unsafe { (*this).owner.clone() });
+            let parked = (next == PARKED).then(|| unsafe { (*this).owner.get().cloned() });
             // Release: pairs with `shares`.
-            match word.compare_exchange(seen, next, Ordering::Release, Ordering::Relaxed) {
-                Ok(_) => return parked.iter().for_each(Thread::unpark),
+            match word.compare_exchange(seen, next, Ordering::Release, Ordering::Acquire) {
+                Ok(_) => return parked.iter().flatten().for_each(Thread::unpark),
                 Err(now) => seen = now,
             }
         }
@@ -75,18 +94,42 @@ impl Latch {
 
     /// Parks the owner until the latch is done. May return early.
     pub fn park(&self) {
-        if self.word.fetch_or(PARKED, Ordering::Relaxed) >= SHARE {
+        self.owner.get_or_init(thread::current);
+        if self.word.fetch_or(PARKED, Ordering::Release) >= SHARE {
             thread::park();
         }
     }
 
-    /// Makes the owner look around again.
+    /// Makes the owner look around again, if the latch is from `with_owner`.
     pub fn unpark_owner(&self) {
-        self.owner.unpark();
+        self.owner.get().into_iter().for_each(Thread::unpark);
     }
 
     #[inline]
     pub fn frame(&self) -> &Frame {
         &self.frame
+    }
+}
+
+/// Counts a pool's *detached* forks, which nothing waits for but the end of the pool.
+pub(super) struct Detached(Latch);
+
+// SAFETY: a detached frame points at nothing.
+unsafe impl Send for Detached {}
+
+impl Default for Detached {
+    fn default() -> Self {
+        Self(Latch {
+            word: AtomicUsize::new(0),
+            owner: OnceLock::new(),
+            frame: Frame::detached(),
+        })
+    }
+}
+
+impl Detached {
+    #[inline]
+    pub(super) fn latch(&self) -> &Latch {
+        &self.0
     }
 }

@@ -4,6 +4,7 @@
 //! nothing.
 
 use super::fork::{Fork, ForkCache};
+use super::latch::{Detached, Latch};
 use super::lineage::{Lineage, LineageWriter};
 use super::list::ForkList;
 use super::waiters::ForkWaiters;
@@ -43,6 +44,7 @@ pub struct Forks {
     /// be waiting for such a task.
     returned: ForkList,
     waiters: CachePadded<ForkWaiters>,
+    detached: CachePadded<Detached>,
 }
 
 impl Forks {
@@ -76,14 +78,29 @@ impl Forks {
         &self.waiters
     }
 
-    /// Puts a fork of `frame` on a worker's deque. That is on its `own_thread`, unless it is lent.
+    /// The latch of the forks that nothing waits for.
     #[inline]
-    pub fn push(&self, local: &LocalForks, (fork, frame): (Fork, &Frame), own_thread: bool) {
+    pub fn detached(&self) -> &Latch {
+        self.detached.latch()
+    }
+
+    #[inline]
+    pub fn is_detached(&self, fork: &Fork) -> bool {
+        std::ptr::eq(fork.frame(), self.detached().frame())
+    }
+
+    /// Puts a fork of `frame` on a worker's deque. Nobody else looks for a frame that `is_private`.
+    #[inline]
+    pub fn push(
+        &self,
+        local: &LocalForks,
+        (fork, frame): (Fork, &Frame),
+        is_private: impl Fn(FrameId) -> bool,
+    ) {
         let on_deque = local.count();
         if local.deque.is_full() {
             self.spill(local, on_deque / 2, &Pinned::new());
         }
-        let is_private = |id: FrameId| own_thread && id.is_of_this_thread();
         (local.lineage).show(local.deque.label(), frame, on_deque == 0, is_private);
         self.deques.push(&local.deque, fork);
         self.waiters.notify(frame);

@@ -6,9 +6,9 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
+use super::handle::WorkerHandle;
 use super::metrics::WorkerMetrics;
 use super::tuning::SpinBudget;
-use super::workers::WorkerHandle;
 use crate::forks::{Forks, LocalForks};
 use crate::queue::{Local, Queue};
 use crate::sync::{Deque, Pinned};

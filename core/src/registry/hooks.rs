@@ -8,7 +8,7 @@ use super::activity::WorkerDump;
 use super::spawn::WorkerThread;
 use crate::sync::thread::JoinHandle;
 use crate::sync::unwind::Payload;
-use crate::sync::{AtomicU64, Ordering, unwind};
+use crate::sync::{AtomicBool, AtomicU64, Ordering, unwind};
 use crate::task::Publisher;
 
 type Hook = Option<Box<dyn Fn() + Send + Sync>>;
@@ -82,12 +82,19 @@ impl fmt::Debug for TaskInfo<'_> {
 pub struct UserCode {
     hooks: Hooks,
     panics: AtomicU64,
+    /// Code has been run on each worker's thread, which it may have set up.
+    has_broadcast: AtomicBool,
 }
 
 impl UserCode {
     pub fn new(hooks: Hooks) -> Self {
         let panics = AtomicU64::new(0);
-        Self { hooks, panics }
+        let has_broadcast = AtomicBool::new(false);
+        Self {
+            hooks,
+            panics,
+            has_broadcast,
+        }
     }
 
     pub fn panics(&self) -> u64 {
@@ -103,6 +110,11 @@ impl UserCode {
         self.has_thread_factory()
             || self.hooks.on_thread_start.is_some()
             || self.hooks.on_thread_stop.is_some()
+            || self.has_broadcast.load(Ordering::Relaxed)
+    }
+
+    pub fn note_broadcast(&self) {
+        self.has_broadcast.store(true, Ordering::Relaxed);
     }
 
     pub fn spawn(&self, worker: WorkerThread) -> io::Result<JoinHandle<()>> {

@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use super::workers::WorkerHandle;
+use super::handle::WorkerHandle;
 use crate::sync::thread::Thread;
 use crate::sync::{Deadline, Mutex, thread};
 use crate::task::Entry;

@@ -10,68 +10,20 @@
 
 use std::sync::Arc;
 
-use super::activity::{Activity, WorkerDump};
 use super::ctl::{Ctl, RunState};
 use super::exits::Exits;
+use super::handle::{WorkerHandle, WorkerState};
+use super::indexes::Indexes;
 use crate::sync::{
-    AtomicBool, AtomicU32, AtomicU64, AtomicUsize, CachePadded, Counter, Deadline, Mutex,
-    MutexGuard, Ordering, WaitList, fence,
+    AtomicBool, AtomicU64, AtomicUsize, CachePadded, Deadline, Mutex, MutexGuard, Ordering,
+    WaitList, fence,
 };
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum WorkerState {
-    /// Starting or leaving.
-    Away,
-    /// May take a task at any moment. A worker fences between entering this state and doing so.
-    Free,
-    Busy,
-}
-
-/// The half of a worker that other threads see.
-#[derive(Default)]
-pub struct WorkerHandle {
-    state: CachePadded<AtomicU32>,
-    stripe: usize,
-    /// Tasks with nothing left to do, hooks and destructors included.
-    finished: Counter,
-    activity: Activity,
-}
-
-impl WorkerHandle {
-    #[inline]
-    pub fn set_state(&self, state: WorkerState) {
-        self.state.store(state as u32, Ordering::Relaxed);
-    }
-
-    /// Which of the gate's stripes takes its releases.
-    #[inline]
-    pub fn stripe(&self) -> usize {
-        self.stripe
-    }
-
-    #[inline]
-    pub fn activity(&self) -> &Activity {
-        &self.activity
-    }
-
-    pub fn dump(&self) -> WorkerDump {
-        (self.activity).dump(self.state.load(Ordering::Relaxed) == WorkerState::Busy as u32)
-    }
-
-    #[inline]
-    pub fn finish_task(&self) {
-        self.finished.add(1);
-    }
-
-    pub fn finished(&self) -> u64 {
-        self.finished.get()
-    }
-}
 
 #[derive(Default)]
 struct List {
     workers: Vec<Arc<WorkerHandle>>,
     stripe_users: Vec<usize>,
+    indexes: Indexes,
     largest: usize,
     /// Those finished by workers that are no longer listed.
     finished: u64,
@@ -80,6 +32,10 @@ struct List {
 pub struct Registry {
     ctl: Ctl,
     live: AtomicUsize,
+    /// The live workers that are an application's own thread, and so are never free.
+    adopted: AtomicUsize,
+    /// A copy of `Indexes::end`.
+    index_end: AtomicUsize,
     /// Whether the pool has been in `Stop`, which later states do not tell.
     was_stopped: AtomicBool,
     list: CachePadded<Mutex<List>>,
@@ -98,6 +54,8 @@ impl Registry {
         Self {
             ctl: Ctl::new(),
             live: AtomicUsize::new(0),
+            adopted: AtomicUsize::new(0),
+            index_end: AtomicUsize::new(0),
             was_stopped: AtomicBool::new(false),
             list: CachePadded::new(Mutex::new(List {
                 stripe_users: vec![0; stripes],
@@ -120,6 +78,16 @@ impl Registry {
     #[inline]
     pub fn live(&self) -> usize {
         self.live.load(Ordering::Relaxed)
+    }
+
+    pub fn adopted(&self) -> usize {
+        self.adopted.load(Ordering::Relaxed)
+    }
+
+    /// One more than the highest index of a live worker.
+    #[inline]
+    pub fn index_end(&self) -> usize {
+        self.index_end.load(Ordering::Relaxed)
     }
 
     /// Whether the pool is in `Stop` or has been. Work that runs on its callers can outlast that.
@@ -207,24 +175,42 @@ impl Locked<'_> {
         let users = &mut list.stripe_users;
         let stripe = (0..users.len()).min_by_key(|at| users[*at]).unwrap_or(0);
         users[stripe] += 1;
-        let worker = Arc::new(WorkerHandle {
-            stripe,
-            activity: Activity::new(thread),
-            ..WorkerHandle::default()
-        });
+        let worker = Arc::new(WorkerHandle::new(thread, stripe));
         list.workers.push(worker.clone());
         worker
     }
 
     /// For a worker that is counted and listed.
-    pub fn make_live(&mut self) {
+    pub fn make_live(&mut self, worker: &Arc<WorkerHandle>, max_size: usize) {
         let (list, live) = (&mut *self.list, self.registry.live() + 1);
         list.largest = list.largest.max(live);
         self.registry.live.store(live, Ordering::Relaxed);
+        self.edit_indexes(|it| it.assign(worker, max_size));
+    }
+
+    /// Gives a lower index to a worker that is running nothing, unless it has mail.
+    pub fn renumber(&mut self, worker: &Arc<WorkerHandle>, max_size: usize) {
+        if !worker.has_mail() {
+            self.edit_indexes(|it| _ = (it.vacate(worker), it.assign(worker, max_size)));
+        }
+    }
+
+    fn edit_indexes(&mut self, edit: impl FnOnce(&mut Indexes)) {
+        edit(&mut self.list.indexes);
+        (self.registry.index_end).store(self.list.indexes.end(), Ordering::Relaxed);
+    }
+
+    pub fn indexes(&mut self) -> &mut Indexes {
+        &mut self.list.indexes
+    }
+
+    pub fn count_adopted(&mut self) {
+        self.registry.adopted.fetch_add(1, Ordering::Relaxed);
     }
 
     pub fn retire(&mut self, worker: &WorkerHandle) {
         worker.set_state(WorkerState::Away);
+        self.edit_indexes(|it| it.vacate(worker));
         let registry = self.registry;
         registry.live.store(registry.live() - 1, Ordering::Relaxed);
         registry.ctl.release();
@@ -233,8 +219,8 @@ impl Locked<'_> {
     pub fn remove(&mut self, worker: &Arc<WorkerHandle>) {
         let list = &mut *self.list;
         list.workers.retain(|other| !Arc::ptr_eq(other, worker));
-        list.stripe_users[worker.stripe] -= 1;
-        list.finished += worker.finished.get();
+        list.stripe_users[worker.stripe()] -= 1;
+        list.finished += worker.finished();
     }
 
     pub fn advance(&mut self, state: RunState) {
@@ -245,8 +231,7 @@ impl Locked<'_> {
     }
 
     pub fn count(&self, state: WorkerState) -> usize {
-        let states = (self.list.workers.iter()).map(|one| one.state.load(Ordering::Relaxed));
-        states.filter(|one| *one == state as u32).count()
+        self.list.workers.iter().filter(|it| it.is(state)).count()
     }
 
     /// How many tasks have ended, in any way.

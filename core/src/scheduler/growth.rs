@@ -172,7 +172,7 @@ pub fn add_worker(pool: &Arc<Scheduler>, recruit: Recruit, first_task: Option<En
         Source::New(thread) => registry.add(thread.name().into()),
         Source::Standby(seat) => seat.worker().clone(),
     };
-    registry.make_live();
+    registry.make_live(&handle, pool.limits().max_size());
     match first_task {
         Some(Entry::Bare(_)) => handle.set_state(WorkerState::Busy),
         // It may be cancelled before the worker has started.
@@ -203,6 +203,24 @@ pub fn add_worker(pool: &Arc<Scheduler>, recruit: Recruit, first_task: Option<En
         pool.idle().notify_all();
     }
     event!(pool, debug, "worker started", pool_size = live);
+}
+
+/// Adds a free worker whose thread is yet to come, to a new pool that has room for it.
+pub fn add_hosted(pool: &Scheduler, thread: String) -> Box<Core> {
+    let (mut registry, max_size) = (pool.registry().lock(), pool.limits().max_size());
+    assert!(pool.registry().ctl().reserve(max_size));
+    pool.idle().add_starting();
+    let handle = registry.add(thread);
+    registry.make_live(&handle, max_size);
+    pool.gate().release(handle.stripe(), 1);
+    pool.gate().set_has_workers(true);
+    drop(registry);
+    Core::new(
+        handle,
+        pool.metrics().register(),
+        pool.queue(),
+        pool.forks(),
+    )
 }
 
 fn start_free_worker(pool: &Arc<Scheduler>, size: Size) -> bool {

@@ -1,6 +1,7 @@
 //! One of each part, and the steps that span them.
 
 pub mod growth;
+pub mod mail;
 mod parts;
 mod pool_table;
 pub mod reconfigure;

@@ -19,7 +19,7 @@ use crate::registry::{
     BackOff, Core, Count, Hooks, Idle, Metrics, MonitorHandle, Registry, RunState, Standby,
     ThreadInfo, Token, UserCode,
 };
-use crate::settings::{InForce, Limits, Settings};
+use crate::settings::{InForce, Limits, MOST_INDEXES, Settings};
 use crate::sync::{CachePadded, Waiter, fence, fence_after_rmw};
 use crate::task::{Context, Entry, PRIORITIES, PoolId};
 
@@ -56,11 +56,7 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(
-        settings: Settings,
-        hooks: Hooks,
-        threads: Threads,
-    ) -> Arc<Self> {
+    pub fn new(settings: Settings, hooks: Hooks, threads: Threads) -> Arc<Self> {
         let cpus = usable_cpus();
         let stripes = cpus.min(MOST_STRIPES);
         let pool = Arc::new(Self {
@@ -165,7 +161,9 @@ impl Scheduler {
     /// The first call makes it.
     pub fn extension<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> &T {
         let extension = self.extension.get_or_init(|| Box::new(make()));
-        extension.downcast_ref().expect("only one crate keeps anything here")
+        extension
+            .downcast_ref()
+            .expect("only one crate keeps anything here")
     }
 
     pub fn cpus(&self) -> usize {
@@ -186,6 +184,12 @@ impl Scheduler {
     #[inline]
     pub fn workers(&self) -> usize {
         self.registry.ctl().workers()
+    }
+
+    /// Every worker's index is below this. It is `max_size`, unless that has just been lowered.
+    #[inline]
+    pub fn index_count(&self) -> usize {
+        (self.limits().max_size().min(MOST_INDEXES)).max(self.registry.index_end())
     }
 
     pub fn state(&self) -> RunState {
@@ -384,12 +388,13 @@ impl Scheduler {
         self.registry.exits().token()
     }
 
-    /// Whether the pool is shut down, with nothing queued or delayed and every worker free. The workers stay
+    /// Whether the pool is shut down, with nothing queued, delayed or detached and every worker free. The workers stay
     /// until then, so that the last tasks keep their parallelism for forks.
     pub fn is_drained(&self) -> bool {
         self.registry.ctl().has_reached(RunState::Shutdown)
             && !self.admission.has_any_aside()
-            && self.gate().backlog() <= -(self.registry.live() as i64)
+            && self.gate().backlog() <= self.registry.adopted() as i64 - self.registry.live() as i64
+            && self.forks.detached().is_done()
     }
 
     pub fn try_terminate(&self) {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::growth;
 use super::parts::Scheduler;
-use crate::registry::{Core, RunState, Seat, ThreadInfo};
+use crate::registry::{Core, RunState, Seat};
+use crate::sync::thread::JoinHandle;
 use crate::sync::{Deadline, Instant, Pinned};
 use crate::task::Entry;
 
@@ -86,7 +87,7 @@ pub fn retire(
         limits.count_stand_ins(-1, live - 1);
         true
     };
-    live > keep && pool.gate().frozen(try_leave)
+    live > keep && !core.handle().has_mail() && pool.gate().frozen(try_leave)
 }
 
 /// Passes on every duty that others may have left to a worker that has retired.
@@ -113,12 +114,14 @@ pub fn stand_by(pool: &Scheduler, seat: &Arc<Seat>) -> Option<Option<Entry>> {
     })
 }
 
-/// Forgets a retired worker, whose hooks have run.
-pub fn remove_worker(pool: &Scheduler, core: &Core, thread: ThreadInfo) {
+/// Forgets a retired worker, whose hooks have run. `thread` is its own, if the pool started it.
+pub fn remove_worker(pool: &Scheduler, core: &Core, thread: Option<JoinHandle<()>>) {
     core.deregister(pool.queue(), pool.forks());
     pool.metrics().deregister(core.metrics());
     let (from_factory, state) = (pool.user_code().has_thread_factory(), pool.state());
-    (pool.registry().exits()).leave(thread.handle, from_factory, state == RunState::Running);
+    if let Some(thread) = thread {
+        (pool.registry().exits()).leave(thread, from_factory, state == RunState::Running);
+    }
     pool.registry().lock().remove(core.handle());
     pool.try_terminate();
 }

@@ -24,6 +24,8 @@ pub enum Size {
     /// To `first_growth`.
     Wanted,
     Max,
+    /// To `max_size`, whatever an adaptive pool has chosen.
+    All,
 }
 
 #[derive(Default)]
@@ -176,6 +178,7 @@ impl Limits {
         match size {
             Size::Wanted => self.first_growth(),
             Size::Max => self.max(),
+            Size::All => self.max_size(),
         }
     }
 

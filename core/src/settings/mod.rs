@@ -7,4 +7,6 @@ mod values;
 
 pub use in_force::InForce;
 pub use limits::{Limits, Size};
-pub use values::{Growth, MAX_COUNT, MIN_STACK_SIZE, Rejection, Settings, UNBOUNDED, sizes_for_cpus};
+pub use values::{
+    Growth, MAX_COUNT, MIN_STACK_SIZE, MOST_INDEXES, Rejection, Settings, UNBOUNDED, sizes_for_cpus,
+};

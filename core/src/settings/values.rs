@@ -9,6 +9,9 @@ pub const UNBOUNDED: usize = usize::MAX;
 /// The largest size or bounded capacity: the worker count has 29 bits.
 pub const MAX_COUNT: usize = (1 << 29) - 1;
 
+/// Programs size tables by the number of workers' indexes, so a greater `max_size` counts as this.
+pub const MOST_INDEXES: usize = 0xffff;
+
 /// On a smaller stack the pool's own frames can overflow, which aborts the process.
 pub const MIN_STACK_SIZE: usize = 64 * 1024;
 
@@ -59,11 +62,7 @@ impl Settings {
 }
 
 /// Fills in whichever of the core and maximum sizes was not given.
-pub fn sizes_for_cpus(
-    core: Option<usize>,
-    max: Option<usize>,
-    cpus: usize,
-) -> (usize, usize) {
+pub fn sizes_for_cpus(core: Option<usize>, max: Option<usize>, cpus: usize) -> (usize, usize) {
     let core = core.unwrap_or(cpus.min(max.unwrap_or(cpus)));
     (core, max.unwrap_or(core.max(1)))
 }

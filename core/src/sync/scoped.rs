@@ -32,6 +32,11 @@ impl<T> Scoped<T> {
         run()
     }
 
+    /// Has `key` hold `value` from now on, or for the rest of the innermost `set`.
+    pub fn keep(key: Key<T>, value: &'static T) {
+        key.with(|scoped| scoped.0.set(value));
+    }
+
     /// Has `key` hold nothing for the rest of the innermost `set`.
     pub fn clear(key: Key<T>) {
         key.with(|scoped| scoped.0.set(ptr::null()));
@@ -39,7 +44,7 @@ impl<T> Scoped<T> {
 
     #[inline(always)]
     pub fn with<R>(key: Key<T>, read: impl FnOnce(Option<&T>) -> R) -> R {
-        // SAFETY: the call of `set` is further up this stack, and keeps the value borrowed.
+        // SAFETY: the value is static, or a call of `set` further up this stack keeps it borrowed.
         read(unsafe { key.with(|scoped| scoped.0.get()).as_ref() })
     }
 }

@@ -66,6 +66,18 @@ impl FrameId {
         (self.0 ^ LAST_ID.with(Cell::get)) >> Self::THREAD_SHIFT == 0
     }
 
+    /// That of the last frame that this thread has made.
+    pub fn latest() -> Self {
+        Self(LAST_ID.with(Cell::get))
+    }
+
+    /// Of two ids from one thread, fewer than 2³¹ apart.
+    #[inline]
+    pub fn is_after(self, other: Self) -> bool {
+        let count = |id: Self| (id.0 >> Self::COUNT_SHIFT) as u32;
+        count(self).wrapping_sub(count(other)).cast_signed() > 0
+    }
+
     #[inline]
     pub fn depth(self) -> usize {
         self.0 as usize % DEPTHS
@@ -142,6 +154,18 @@ impl Frame {
         })
     }
 
+    /// The frame of forks that are part of nothing, and for which nothing waits.
+    pub(crate) fn detached() -> Self {
+        Self {
+            id: FrameId::NONE,
+            parent: ptr::null(),
+            beneath: ptr::null(),
+            returned: Returned::NO,
+            is_awaited: None,
+            cancellation: None,
+        }
+    }
+
     /// Runs `task` as the root of a tree of frames.
     #[inline]
     pub fn root<R>(cancellation: Option<&dyn Cancellation>, task: impl FnOnce() -> R) -> R {
@@ -185,11 +209,6 @@ impl Frame {
             cancellation: cancellation.map(NonNull::from).map(erase),
         };
         frame.enter(task)
-    }
-
-    /// Runs `task` for the same task as now, but where no earlier wait counts it as its own.
-    pub fn apart<R>(task: impl FnOnce() -> R) -> R {
-        Self::with_current(|frame| Self::root(frame.and_then(Self::cancellation), task))
     }
 
     #[inline]

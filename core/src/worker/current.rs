@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::forks::{Fork, ForkCache};
 use crate::os::Stack;
-use crate::registry::{Core, Count, Offers};
+use crate::registry::{Core, Count, Offers, Splits};
 use crate::scheduler::{Scheduler, growth, reconfigure};
 use crate::settings::Size;
 use crate::sync::{Scoped, plain_thread_local};
@@ -27,8 +27,8 @@ pub struct Worker {
     pool: Arc<Scheduler>,
     core: Box<Core>,
     stack: Stack,
-    /// The core goes back to another thread, with whatever is on its deques.
-    is_borrowed: bool,
+    /// If the core goes back to another thread: the last frame that this one made before it had it.
+    borrowed_after: Option<FrameId>,
     /// A loop has paused for a task, so a run of forks should pause too.
     is_pausing: Cell<bool>,
     is_blocked: Cell<bool>,
@@ -36,6 +36,7 @@ pub struct Worker {
     /// How many tasks the others had finished when waiting for them was last in vain.
     others_stuck_at: Cell<Option<u64>>,
     offers: Offers,
+    splits: Splits,
 }
 
 impl Worker {
@@ -49,12 +50,13 @@ impl Worker {
             pool,
             core,
             stack,
-            is_borrowed,
+            borrowed_after: is_borrowed.then(FrameId::latest),
             is_pausing: Cell::new(false),
             is_blocked: Cell::new(false),
             growth_pause: Cell::new(0),
             others_stuck_at: Cell::new(None),
             offers: Offers::default(),
+            splits: Splits::default(),
         }
     }
 
@@ -95,7 +97,9 @@ impl Worker {
     #[inline]
     pub(super) fn push_fork(&self, fork: Fork, frame: &Frame) {
         let pool = &*self.pool;
-        (pool.forks()).push(self.core.forks(), (fork, frame), !self.is_borrowed);
+        (pool.forks()).push(self.core.forks(), (fork, frame), |id| {
+            id.is_of_this_thread() && self.borrowed_after.is_none_or(|it| id.is_after(it))
+        });
         if !pool.idle().notify_one() && growth::room_to_grow(pool) > 0 {
             self.grow();
         }
@@ -114,9 +118,18 @@ impl Worker {
     /// be started.
     #[inline(always)]
     pub(super) fn should_offer(&self) -> bool {
+        (self.offers).should_offer(self.core.forks().count(), self.takers())
+    }
+
+    #[inline(always)]
+    pub(super) fn should_offer_split(&self) -> bool {
+        (self.splits).should_offer(|| self.core.forks().count() > self.takers())
+    }
+
+    #[inline(always)]
+    fn takers(&self) -> usize {
         let (pool, idle) = (&*self.pool, self.pool.idle());
-        let takers = idle.count() + idle.starting() + growth::room_to_grow(pool);
-        self.offers.should_offer(self.core.forks().count(), takers)
+        idle.count() + idle.starting() + growth::room_to_grow(pool)
     }
 
     /// With `frames`, a fork that is within one of them, or else one that may be hiding such a fork.
@@ -134,6 +147,14 @@ impl Worker {
                 .inspect(|_| self.core.metrics().count_steal())
         };
         listed.or_else(steal)
+    }
+
+    /// The oldest mail that it may run, if it is in a wait for the `awaited` frame or in none.
+    #[inline]
+    pub(super) fn take_mail(&self, awaited: Option<FrameId>) -> Option<Fork> {
+        let handle = self.core.handle();
+        let take = || (self.pool.registry().lock().indexes()).take(handle.index(), awaited);
+        handle.has_mail().then(take)?
     }
 
     #[inline]
@@ -154,6 +175,15 @@ impl Worker {
 
     pub(super) fn has_paused(&self) -> bool {
         self.is_pausing.take()
+    }
+
+    /// Runs the second half of another worker's split.
+    pub(super) fn run_stolen<R>(&self, half: impl FnOnce() -> R) -> R {
+        let (result, is_of_help) = self.splits.run_stolen(half);
+        if !is_of_help {
+            self.note_no_help();
+        }
+        result
     }
 
     pub fn note_no_help(&self) {
@@ -205,6 +235,11 @@ impl Worker {
     /// Makes this the thread's worker while `run` runs.
     pub(super) fn enter<R>(&self, run: impl FnOnce() -> R) -> R {
         Scoped::set(&CURRENT, Some(self), || Self::at_home(run))
+    }
+
+    /// Makes this the thread's worker for as long as the thread lives.
+    pub(super) fn enter_for_good(self) {
+        Scoped::keep(&CURRENT, Box::leak(Box::new(self)));
     }
 
     /// For the rest of `enter`, the thread is no worker.

@@ -1,10 +1,11 @@
 //! Making forks: `install`, `join` and `spawn`.
 
 use std::panic::resume_unwind;
+use std::ptr;
 use std::sync::Arc;
 
 use super::current::Worker;
-use super::wait;
+use super::{borrow, wait};
 use crate::forks::{Fork, ForkCache, Latch};
 use crate::scheduler::{Scheduler, growth};
 use crate::sync::unwind;
@@ -22,6 +23,16 @@ pub fn install<R: Send>(pool: &Arc<Scheduler>, f: impl FnOnce() -> R + Send) -> 
     };
     let ((), result) = in_current_span!(f => Fork::on_stack(f, None, run_and_wait));
     result.unwrap_or_else(|payload| resume_unwind(payload))
+}
+
+/// As `install`, but runs `f` on this thread if it can borrow a worker.
+pub fn as_worker<R: Send>(pool: &Arc<Scheduler>, f: impl FnOnce() -> R + Send) -> R {
+    let (mut f, mut result) = (Some(f), None);
+    borrow::worker(pool, || result = f.take().map(unwind::catch));
+    match result {
+        Some(result) => result.unwrap_or_else(|payload| resume_unwind(payload)),
+        None => install(pool, f.expect("it has not been called")),
+    }
 }
 
 pub fn join<A: Send, B: Send>(
@@ -49,6 +60,25 @@ pub fn join_on<A: Send, B: Send>(
     }
 }
 
+/// As `join_on`, for a caller that limits its own splitting, and so offers little to begin with. `b`
+/// is told whether another worker has taken it.
+#[inline]
+pub fn split_on<A: Send, B: Send>(
+    worker: &Worker,
+    a: impl FnOnce() -> A + Send,
+    b: impl FnOnce(bool) -> B + Send,
+) -> (A, B) {
+    if !worker.should_offer_split() {
+        return in_turn(a, || b(false));
+    }
+    let home = ptr::from_ref(worker).addr();
+    let run_b = move |runner: Option<&Worker>| match runner {
+        Some(thief) if ptr::from_ref(thief).addr() != home => thief.run_stolen(|| b(true)),
+        _ => b(runner.is_none()),
+    };
+    offer(worker, a, || Worker::with_current(run_b))
+}
+
 /// Makes a fork of `b`, runs `a`, and waits.
 #[cold]
 #[inline(never)]
@@ -72,7 +102,7 @@ fn offer<A: Send, B: Send>(
 
 /// Calls `a`, then `b` even if `a` panics.
 #[inline]
-fn in_turn<A, B>(a: impl FnOnce() -> A, b: impl FnOnce() -> B) -> (A, B) {
+pub fn in_turn<A, B>(a: impl FnOnce() -> A, b: impl FnOnce() -> B) -> (A, B) {
     match unwind::catch(a) {
         Ok(a) => match unwind::catch(b) {
             Ok(b) => (a, b),
@@ -99,18 +129,20 @@ pub fn absorb_panic(payload: Payload) {
 }
 
 /// Hands over the fork of `latch` that `make` builds, with this thread's cache if it is a worker.
+/// Returns `false` if no worker will take it.
 #[inline]
-pub fn spawn(pool: &Arc<Scheduler>, latch: &Latch, make: impl FnOnce(Option<&ForkCache>) -> Fork) {
+pub fn spawn(
+    pool: &Arc<Scheduler>,
+    latch: &Latch,
+    make: impl FnOnce(Option<&ForkCache>) -> Fork,
+) -> bool {
     Worker::with_current_of(pool, |worker| match worker {
         Some(worker) => {
             worker.push_fork(make(Some(worker.cache())), latch.frame());
+            true
         }
-        None => {
-            if !growth::push_fork(pool, make(None)) {
-                latch.unpark_owner();
-            }
-        }
-    });
+        None => growth::push_fork(pool, make(None)),
+    })
 }
 
 /// Whether this thread is a worker of `pool` with only a few forks on its deque, or else `other`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::current::Worker;
 use super::main::{Loop, Pause};
 use crate::os::Stack;
-use crate::registry::{Core, Parker, Seat, ThreadInfo};
+use crate::registry::{Core, Parker, Seat, ThreadInfo, WorkerHandle};
 use crate::scheduler::{Retirement, Scheduler, growth, retirement};
 use crate::sync::{Deadline, Instant, thread};
 use crate::task::{Context, Entry};
@@ -17,34 +17,49 @@ pub fn main(pool: Arc<Scheduler>, core: Box<Core>, thread: ThreadInfo, first_tas
     if !thread.is_temporary {
         Context::set_thread_of(pool.id());
     }
-    core.metrics().start_cpu_clock();
-    let life = Life {
-        parker: Parker::for_this_thread(),
-        seat: (!thread.is_temporary).then(|| Seat::for_this_thread(core.handle().clone())),
-    };
-    let worker = Worker::new(pool.clone(), core, Stack::new(thread.stack_size), false);
+    let stack = Stack::new(thread.stack_size);
+    let seat = (!thread.is_temporary).then(|| Seat::for_this_thread(core.handle().clone()));
+    let worker = Worker::new(pool.clone(), core, stack, false);
     pool.alert_monitor();
     let core = Context::inside(pool.id(), || {
         // Not yet a worker to the hook: what it submits must not wait on this thread's deque.
         pool.user_code().call(|hooks| &hooks.on_thread_start);
-        let core = life.live(worker, first_task).into_core();
-        event!(
-            pool,
-            debug,
-            "worker retired",
-            pool_size = pool.registry().live()
-        );
+        let core = live(worker, seat, first_task);
         pool.user_code().call(|hooks| &hooks.on_thread_stop);
         core
     });
-    retirement::remove_worker(&pool, &core, thread);
+    retirement::remove_worker(&pool, &core, Some(thread.handle));
     // Before the token, because the hooks may go with it.
     drop((core, pool));
 }
 
+/// Works until the worker retires. Without a `seat` it does so as soon as no work depends on it.
+pub(super) fn live(
+    worker: Worker,
+    seat: Option<Arc<Seat>>,
+    first_task: Option<Entry>,
+) -> Box<Core> {
+    worker.core().metrics().start_cpu_clock();
+    let (parker, handle) = (Parker::for_this_thread(), worker.core().handle().clone());
+    let worker = Life {
+        parker,
+        handle,
+        seat,
+    }
+    .live(worker, first_task);
+    let pool = worker.pool();
+    event!(
+        pool,
+        debug,
+        "worker retired",
+        pool_size = pool.registry().live()
+    );
+    worker.into_core()
+}
+
 struct Life {
     parker: Arc<Parker<Box<Core>>>,
-    /// `None` for a temporary worker, which leaves as soon as no work depends on it.
+    handle: Arc<WorkerHandle>,
     seat: Option<Arc<Seat>>,
 }
 
@@ -81,8 +96,13 @@ impl Life {
         idle_since: Instant,
         timed_out: &mut bool,
     ) -> Box<Core> {
+        let max_size = pool.limits().max_size();
+        if self.handle.index() >= max_size {
+            pool.registry().lock().renumber(&self.handle, max_size);
+        }
         pool.idle().register(&self.parker, core);
         let is_needed = pool.has_work_for_parked_worker()
+            || self.handle.has_mail()
             || retirement::reason(pool, self.seat.is_none(), false).is_some();
         if !is_needed && pool.is_idle() {
             pool.back_off().end();

@@ -31,6 +31,7 @@ pub(super) enum Pause {
 /// What a worker goes on to without becoming free.
 enum Next {
     Fork(Fork),
+    Mail,
     /// It has no place any more, unless it is plain.
     Task(Entry),
 }
@@ -129,6 +130,9 @@ impl<'a> Loop<'a> {
         while !((pool.ready().has_main() && self.run_tasks()) || self.has_retired()) {
             if pool.can_dispatch() {
                 self.detain(&mut || pool.dispatch());
+            } else if self.has_mail() {
+                self.try_mail();
+                break;
             } else if pool.forks().has_any() {
                 self.try_forks();
                 break;
@@ -145,6 +149,11 @@ impl<'a> Loop<'a> {
             }
         }
         None
+    }
+
+    #[inline(always)]
+    fn has_mail(&self) -> bool {
+        self.core.handle().has_mail()
     }
 
     #[inline]
@@ -217,6 +226,7 @@ impl<'a> Loop<'a> {
         match self.next.take() {
             Some(Next::Fork(fork)) => _ = growth::push_fork(self.worker.pool(), fork),
             Some(Next::Task(task)) => pool.queue().put_back(pool.admission(), task, &mut wakeups),
+            Some(Next::Mail) => {}
             None => return,
         }
         wakeups.submitters.extend(self.become_free(pool));
@@ -304,7 +314,7 @@ impl<'a> Loop<'a> {
         // An eviction would count as a task taken, though nobody ran it.
         let evicts = || pool.limits().rejection() == Rejection::DiscardOldest;
         let awake = pool.registry().live().saturating_sub(pool.idle().parked());
-        let may_sleep = || !(evicts() || pool.forks().has_any() || timed_out());
+        let may_sleep = || !(evicts() || pool.forks().has_any() || self.has_mail() || timed_out());
         (pool.back_off()).sleep(awake, || injector.taken(), may_sleep);
         if timed_out() {
             self.retire(Retirement::NotNeeded, true);
@@ -379,7 +389,8 @@ impl<'a> Loop<'a> {
     /// `true`, or else becomes free.
     #[inline(always)]
     fn end_task(&self, pool: &Scheduler, ended: Option<&Record>) -> bool {
-        if (pool.ready().is_mixed() | pool.forks().may_have_any()) && self.choose_next(ended) {
+        let has_choice = pool.ready().is_mixed() | pool.forks().may_have_any() | self.has_mail();
+        if has_choice && self.choose_next(ended) {
             return true;
         }
         if let Some(submitter) = self.become_free(pool) {
@@ -390,11 +401,9 @@ impl<'a> Loop<'a> {
 
     #[inline(never)]
     fn choose_next(&self, ended: Option<&Record>) -> bool {
-        let fork = (self.pool.forks().may_have_any()).then(|| self.fork_before_next_task());
-        let has_fork = fork
-            .flatten()
-            .map(|it| self.next.set(Some(Next::Fork(it))))
-            .is_some();
+        let fork = || (self.pool.forks().may_have_any()).then(|| self.fork_before_next_task())?;
+        let next = (self.has_mail().then_some(Next::Mail)).or_else(|| fork().map(Next::Fork));
+        let has_fork = next.map(|it| self.next.set(Some(it))).is_some();
         self.choose_task(ended, !has_fork) | has_fork
     }
 
@@ -471,7 +480,8 @@ impl<'a> Loop<'a> {
     fn go_on(&self) {
         while let Some(next) = self.next.take() {
             match next {
-                Next::Fork(fork) => self.run_forks(fork),
+                Next::Fork(fork) => self.run_forks(Some(fork)),
+                Next::Mail => self.run_forks(None),
                 Next::Task(entry) => self.run_chosen(entry),
             }
         }
@@ -524,24 +534,33 @@ impl<'a> Loop<'a> {
         thread::yield_now();
     }
 
-    /// Runs a fork and those it leaves behind. Starts with no permit, and ends free or retired
+    /// Has this free worker run its mail, unless a task is counting on it.
+    fn try_mail(&self) {
+        match self.pool.gate().reacquire(0) {
+            true => self.start_with(Next::Mail),
+            false => thread::yield_now(),
+        }
+    }
+
+    /// Runs a fork, those on its deque, and its mail. Starts with no permit, and ends free or retired
     /// unless it has chosen a task.
-    fn run_forks(&self, first: Fork) {
+    fn run_forks(&self, first: Option<Fork>) {
         let (pool, cache) = (self.pool, self.worker.cache());
         self.core.handle().set_state(WorkerState::Busy);
         self.stop_searching();
         fence();
         pool.notify_if_finished();
         // Held until this worker is free, which a map that has ended waits for.
-        let mut map_frame = first.owned_frame().cloned();
-        cache.run(first, None);
+        let mut map_frame = first.as_ref().and_then(Fork::owned_frame).cloned();
+        first.into_iter().for_each(|fork| cache.run(fork, None));
         for count in 1usize.. {
             if (self.worker.has_paused() || count.is_multiple_of(FAIRNESS_PERIOD))
                 && self.worker.is_wanted_elsewhere()
             {
                 break;
             }
-            let Some(fork) = self.core.forks().pop() else {
+            let Some(fork) = (self.core.forks().pop()).or_else(|| self.worker.take_mail(None))
+            else {
                 break;
             };
             map_frame = None;

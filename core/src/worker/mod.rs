@@ -2,8 +2,8 @@
 
 pub mod borrow;
 mod current;
-pub mod enlist;
 pub mod handles;
+mod hosted;
 pub mod join;
 pub mod life;
 mod main;
@@ -13,4 +13,5 @@ pub mod run;
 pub mod wait;
 
 pub use current::Worker;
+pub use hosted::Hosted;
 pub use map_forks::MapForks;

@@ -2,7 +2,8 @@
 //!
 //! A worker that waits runs only the forks that its wait depends on: those within the frame that
 //! it waits for. So nothing unrelated meets a lock that it holds, or keeps it from returning, and
-//! its stack grows no deeper than the program's own recursion. `wait_graph` has the one exception.
+//! its stack grows no deeper than the program's own recursion. The exceptions are broadcasts, yields
+//! and the cycles of `wait_graph`.
 //!
 //! Any other fork that it comes across goes to the fork list. Other threads just park. If a pool
 //! has no worker and can get none, whoever waits for a fork runs it. So does a task that the
@@ -26,7 +27,7 @@ pub fn for_latch(pool: &Arc<Scheduler>, latch: &Latch) {
 }
 
 #[inline]
-pub fn for_latch_on(worker: &Worker, pool: &Arc<Scheduler>, latch: &Latch) {
+pub(super) fn for_latch_on(worker: &Worker, pool: &Arc<Scheduler>, latch: &Latch) {
     let done = || worker.cache().completes(latch);
     Helper::new(worker, pool, latch.frame()).run_until(done, || latch.park());
 }
@@ -48,6 +49,16 @@ pub fn run_untaken(worker: &Worker, frame: &Frame) {
             false => Helper::new(worker, worker.pool(), frame).run_or_pass_on(fork, &[]),
         }
     }
+}
+
+/// Runs one fork, whatever it is part of: this worker's own or, if it `may_steal`, any. Returns
+/// `false` if it finds none.
+pub fn yield_once(worker: &Worker, may_steal: bool) -> bool {
+    let own = || (worker.core().forks().pop()).or_else(|| worker.take_mail(None));
+    let fork = own().or_else(|| may_steal.then(|| worker.find_fork_elsewhere(None))?);
+    let has_run = fork.map(|it| Worker::at_home(|| worker.cache().run(it, None)));
+    worker.cache().flush();
+    has_run.is_some()
 }
 
 /// Calls `block`, which waits for `pool` and runs no forks. If this is another pool's worker, the
@@ -166,14 +177,18 @@ impl<'a> Helper<'a> {
         {
             return;
         }
-        let mut fork = None;
+        let (mut fork, mut mail) = (None, None);
         let mut is_ready = |callers: &[FrameId]| {
             done() || {
                 let all = (!callers.is_empty()).then(|| [&[id], callers].concat());
                 fork = self
                     .worker
                     .find_fork_elsewhere(Some(all.as_deref().unwrap_or(&[id])));
-                fork.is_some()
+                mail = fork
+                    .is_none()
+                    .then(|| self.worker.take_mail(Some(id)))
+                    .flatten();
+                fork.is_some() || mail.is_some()
             }
         };
         let mut callers = Vec::new();
@@ -207,6 +222,8 @@ impl<'a> Helper<'a> {
         }
         if let Some(fork) = fork {
             self.run_or_pass_on(fork, &callers);
+        } else if let Some(mail) = mail {
+            self.worker.cache().run(mail, None);
         }
     }
 }

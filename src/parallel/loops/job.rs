@@ -19,8 +19,8 @@ use millpond_core::sync::{AtomicUsize, CachePadded, Instant, Mutex, thread, unwi
 use millpond_core::worker::{Worker, borrow, join, wait};
 
 use super::ranges::{Batch, Position, Ranges};
-use crate::parallel::scope::Scope;
 use crate::parallel::split::Split;
+use millpond_core::spawn::Scope;
 
 enum Failure<E> {
     Error(E),
@@ -118,7 +118,7 @@ where
         interrupts: CachePadded::default(),
     };
     if len > 0 {
-        Scope::run(pool, |scope| job.lead(scope));
+        Scope::run(pool, (), |scope| Worker::using(pool, || job.lead(scope)));
     }
     let State {
         ranges,

@@ -254,8 +254,9 @@ impl<'scope> Scope<'scope> {
         I: Iterator<Item: Send + 'scope>,
         F: Function<I::Item, Output: Send + 'scope> + 'scope,
     {
-        let (work, job) = Work::new(MapForks::new(self.pool(), Some(self.frame().id())), f);
-        Consumer::new(input, order, job, (work, self))
+        let scope = self.core();
+        let (work, job) = Work::new(MapForks::new(scope.pool(), Some(scope.frame().id())), f);
+        Consumer::new(input, order, job, (work, scope))
     }
 }
 

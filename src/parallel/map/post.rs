@@ -7,8 +7,8 @@ use millpond_core::worker::MapForks;
 
 use super::function::Function;
 use super::job::Job;
-use crate::parallel::scope::Scope;
 use crate::pool::Pool;
+use millpond_core::spawn::Scope;
 
 /// A map's workers as its consumer sees them, whatever the function's type.
 pub(super) trait Workers: Send + Sync {

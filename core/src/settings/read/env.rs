@@ -10,18 +10,15 @@ use super::layer::{Layer, Origin};
 use super::resolve::Resolved;
 use super::value::Written;
 use crate::os::usable_cpus;
-use crate::settings::Settings;
+use crate::settings::{MOST_INDEXES, Settings};
 
 const PREFIX: &str = "MILLPOND_";
-
-/// The most threads that rayon code is told of.
-pub const MOST_RAYON_THREADS: usize = 0xffff;
 
 /// The count that rayon's variables give, if they give one. Zero asks for the default.
 pub fn rayon_threads() -> Option<usize> {
     let read = |name| std::env::var(name).ok()?.trim().parse::<usize>().ok();
     let count = read("RAYON_NUM_THREADS").or_else(|| read("RAYON_RS_NUM_CPUS"))?;
-    (count > 0).then(|| count.min(MOST_RAYON_THREADS))
+    (count > 0).then(|| count.min(MOST_INDEXES))
 }
 
 /// What rayon's variables set, in a program that runs rayon on this crate.
@@ -29,7 +26,11 @@ fn rayon_layer() -> Layer {
     let mut layer = Layer::default();
     if let Some(count) = rayon_threads().filter(|_| cfg!(feature = "under-rayon")) {
         let origin = Origin::Variable("RAYON_NUM_THREADS".into());
-        _ = layer.read(Key::CoreSize.name(), &Written::Bare(count.to_string()), origin);
+        _ = layer.read(
+            Key::CoreSize.name(),
+            &Written::Bare(count.to_string()),
+            origin,
+        );
     }
     layer
 }

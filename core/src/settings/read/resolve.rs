@@ -4,8 +4,8 @@ use super::error::ConfigError;
 use super::key::Key;
 use super::layer::{Entry, Layer, Origin};
 use super::rules::{self, Finding};
-use crate::settings::{Settings, sizes_for_cpus};
 use super::value::{Parsed, Size};
+use crate::settings::{Settings, sizes_for_cpus};
 
 /// One effective setting, described for people. See `ConfigFile::explain`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -133,8 +133,13 @@ impl Resolved {
     }
 
     fn describe(&self, finding: &Finding) -> String {
-        let default =
-            |key: Key| format!("{} = {} (the default)", key.name(), key.show(&self.settings));
+        let default = |key: Key| {
+            format!(
+                "{} = {} (the default)",
+                key.name(),
+                key.show(&self.settings)
+            )
+        };
         finding.describe(|key| {
             self.layer
                 .get(key)

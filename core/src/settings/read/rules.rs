@@ -2,8 +2,8 @@
 
 use super::error::ConfigError;
 use super::key::Key;
-use crate::settings::{Settings, Growth, MAX_COUNT, MIN_STACK_SIZE, Rejection, UNBOUNDED};
 use super::value::{NEEDS_A_WORKER, capacity_too_large, too_large};
+use crate::settings::{Growth, MAX_COUNT, MIN_STACK_SIZE, Rejection, Settings, UNBOUNDED};
 
 /// Linux allows 65,530 memory mappings by default. A thread takes four, and the program some too.
 const NEAR_THREAD_LIMIT: usize = 15_000;

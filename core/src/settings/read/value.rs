@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::error::excerpt;
 use super::key::{Key, fold};
-use crate::settings::{Settings, Growth, MAX_COUNT, Rejection, UNBOUNDED};
+use crate::settings::{Growth, MAX_COUNT, Rejection, Settings, UNBOUNDED};
 
 /// A value before its key is known.
 #[derive(PartialEq)]

@@ -1,0 +1,87 @@
+//! The half of a worker that other threads see.
+
+use super::activity::{Activity, WorkerDump};
+use crate::sync::{AtomicBool, AtomicU32, AtomicUsize, CachePadded, Counter, Ordering};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum WorkerState {
+    /// Starting or leaving.
+    Away,
+    /// May take a task at any moment. A worker fences between entering this state and doing so.
+    Free,
+    Busy,
+}
+
+#[derive(Default)]
+pub struct WorkerHandle {
+    state: CachePadded<AtomicU32>,
+    stripe: usize,
+    /// These two change under the registry's lock.
+    index: AtomicUsize,
+    has_mail: AtomicBool,
+    /// Tasks with nothing left to do, hooks and destructors included.
+    finished: Counter,
+    activity: Activity,
+}
+
+impl WorkerHandle {
+    pub(super) fn new(thread: String, stripe: usize) -> Self {
+        Self {
+            stripe,
+            activity: Activity::new(thread),
+            ..Self::default()
+        }
+    }
+
+    /// No other live worker of the pool has the same.
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set_index(&self, index: usize) {
+        self.index.store(index, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn has_mail(&self) -> bool {
+        self.has_mail.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set_has_mail(&self, has_mail: bool) {
+        self.has_mail.store(has_mail, Ordering::Relaxed);
+    }
+
+    pub(super) fn is(&self, state: WorkerState) -> bool {
+        self.state.load(Ordering::Relaxed) == state as u32
+    }
+
+    #[inline]
+    pub fn set_state(&self, state: WorkerState) {
+        self.state.store(state as u32, Ordering::Relaxed);
+    }
+
+    /// Which of the gate's stripes takes its releases.
+    #[inline]
+    pub fn stripe(&self) -> usize {
+        self.stripe
+    }
+
+    #[inline]
+    pub fn activity(&self) -> &Activity {
+        &self.activity
+    }
+
+    pub fn dump(&self) -> WorkerDump {
+        self.activity.dump(self.is(WorkerState::Busy))
+    }
+
+    #[inline]
+    pub fn finish_task(&self) {
+        self.finished.add(1);
+    }
+
+    pub fn finished(&self) -> u64 {
+        self.finished.get()
+    }
+}
