@@ -1,0 +1,114 @@
+//! Broadcasts on pools that are elastic and busy.
+
+use std::collections::HashSet;
+use std::sync::Barrier;
+use std::thread;
+
+use millpond::{Growth, Pool};
+use rayon::prelude::*;
+
+use crate::support::*;
+
+/// Fails unless the broadcast is on `count` threads at once, each with its own index.
+fn meet(pool: &Pool, count: usize) -> HashSet<thread::ThreadId> {
+    let meeting = Barrier::new(count);
+    let op = |it: rayon::BroadcastContext<'_>| {
+        assert_eq!(
+            (Some(it.index()), it.num_threads()),
+            (rayon::current_thread_index(), count)
+        );
+        (meeting.wait(), thread_id()).1
+    };
+    pool.scope(|_| rayon::broadcast(op)).into_iter().collect()
+}
+
+#[test]
+fn a_pool_grows_to_its_maximum_for_one() {
+    watched(|| {
+        for growth in [Growth::default(), Growth::Eager, Growth::Adaptive] {
+            let pool = sized(1, 5, 8)
+                .growth(growth)
+                .keep_alive(BRIEF / 100)
+                .build()
+                .unwrap();
+            (0..20).for_each(|_| assert_eq!(meet(&pool, 5).len(), 5));
+            eventually(|| pool.stats().pool_size == 1);
+        }
+    });
+}
+
+#[test]
+fn one_gets_past_tasks_that_never_run_out() {
+    fn again() {
+        _ = Pool::current().unwrap().execute(again);
+    }
+    watched(|| {
+        let pool = pool(3, 3, 100);
+        (0..9).for_each(|_| pool.execute(again).unwrap());
+        (0..20).for_each(|_| assert_eq!(meet(&pool, 3).len(), 3));
+        pool.shutdown();
+    });
+}
+
+#[test]
+fn a_worker_that_waits_for_a_fork_takes_part() {
+    watched(|| {
+        let (pool, stolen) = (pool(2, 2, 0), Counter::new());
+        pool.join(|| stolen.await_count(1), || (stolen.bump(), meet(&pool, 2)));
+    });
+}
+
+#[test]
+fn callers_no_longer_work_in_the_place_of_threads_that_one_may_have_set_up() {
+    watched(|| {
+        let pool = pool(2, 2, 0);
+        let threads = meet(&pool, 2);
+        let is_known = |_| threads.contains(&thread_id());
+        (0..100).for_each(|_| assert!(pool.scope(|_| (0..9).into_par_iter().all(is_known))));
+    });
+}
+
+#[test]
+fn the_workers_that_could_be_started_run_the_rest() {
+    watched(|| {
+        let spawner = Spawner::working();
+        let pool = sized(1, 4, 0)
+            .thread_factory(spawner.factory())
+            .prestart(true)
+            .build()
+            .unwrap();
+        spawner.set_failing(true);
+        assert_eq!(
+            pool.install(|| rayon::broadcast(|it| it.index())),
+            [0, 1, 2, 3]
+        );
+    });
+}
+
+#[test]
+fn those_that_race_tasks_resizing_and_shutdown_all_finish() {
+    watched(|| {
+        for round in 0..60 {
+            let pool = sized(0, 4, 2).growth(Growth::Eager).keep_alive(BRIEF / 100);
+            let (pool, calls) = (pool.build().unwrap(), Counter::new());
+            let call = || {
+                let seen = rayon::broadcast(|it| (it.index(), it.num_threads()));
+                let count = seen.len();
+                assert!(seen.into_iter().eq((0..count).map(|index| (index, count))));
+                calls.bump();
+            };
+            thread::scope(|threads| {
+                threads.spawn(|| (0..10).for_each(|_| pool.scope(|_| call())));
+                threads.spawn(|| (0..5).for_each(|_| _ = pool.join(call, call)));
+                while calls.get() < round % 20 {
+                    _ = pool.execute(|| ());
+                    pool.reconfigure(|it| it.max_size = 1 + calls.get() % 4)
+                        .unwrap();
+                    thread::yield_now();
+                }
+                pool.shutdown();
+            });
+            assert!(pool.await_termination(PATIENCE));
+        }
+    });
+}
