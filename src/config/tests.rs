@@ -248,9 +248,12 @@ fn a_small_stack_is_raised_with_a_warning() {
             load(&format!("stack_size = '{size}'"), &[], 2).unwrap(),
             load("#", &[("MILLPOND_STACK_SIZE", size)], 2).unwrap(),
         ] {
-            assert_eq!(file.top_level().worker_stack_size(), Some(bytes));
+            assert_eq!(
+                file.top_level().clone().into_settings().worker_stack_size(),
+                Some(bytes)
+            );
             assert_eq!(file.warnings().len(), warnings, "{size}");
         }
     }
-    assert_eq!(Config::default().worker_stack_size(), None);
+    assert_eq!(Config::default().into_settings().worker_stack_size(), None);
 }

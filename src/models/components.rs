@@ -35,7 +35,7 @@ fn the_registry_terminates_once_when_its_last_worker_has_left() {
         let (registry, hooks) = (Arc::new(Registry::new(1)), Counter::default());
         assert!(registry.ctl().reserve(1));
         let (worker, hook) = (registry.lock().add(String::new()), hooks.task());
-        registry.lock().make_live();
+        registry.lock().make_live(&worker, 1);
         race(|| {
             beside(&registry, move |registry| {
                 registry.lock().retire(&worker);

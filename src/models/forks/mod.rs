@@ -1,5 +1,8 @@
 //! Forks against the threads that run them, and against those that wait for them.
 
+mod detached;
+mod mail;
+
 use std::sync::mpsc;
 
 use millpond_core::forks::Fork;
