@@ -1,6 +1,7 @@
 //! Making a pool, and the one that is used outside any other.
 
-use std::sync::{Arc, OnceLock};
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::monitor;
 use crate::registry::Hooks;
@@ -20,19 +21,16 @@ pub fn new_pool(settings: Settings, hooks: Hooks) -> Arc<Scheduler> {
 /// There is no caller to return an error to, so an invalid variable is left out.
 #[cold]
 fn start() -> &'static Arc<Scheduler> {
-    let mut to_report = None;
-    let pool = GLOBAL.get_or_init(|| {
-        let (settings, _) = to_report.insert(env::from_env());
-        let mut hooks = Hooks::default();
-        // As on rayon's own global pool: nobody would ever learn of it.
-        hooks.on_detached_panic = Some(Box::new(|_| std::process::abort()));
-        new_pool(settings.clone(), hooks)
+    let started = set_with(|| {
+        let (settings, warnings) = env::from_env();
+        Ok::<_, Infallible>((new_pool(settings, Hooks::aborting()), warnings))
     });
+    let pool = GLOBAL.get().expect("this thread or another has set it");
     // Only now, since a subscriber may itself use the global pool.
-    if let Some((settings, warnings)) = to_report {
+    if let Some(Ok(warnings)) = started {
         growth::prestart_if_configured(pool);
         (warnings.iter()).for_each(|warning| events::report_env_warning(warning));
-        settings.report_warnings();
+        pool.settings().report_warnings();
     }
     pool
 }
@@ -43,11 +41,13 @@ pub fn with_current_pool<R>(run: impl FnOnce(&Arc<Scheduler>) -> R) -> R {
     Worker::with_current_pool(|pool| run(pool.or_else(|| GLOBAL.get()).unwrap_or_else(|| start())))
 }
 
-pub fn is_set() -> bool {
-    GLOBAL.get().is_some()
-}
-
-/// Returns `false` if there is a global pool already.
-pub fn set(pool: &Arc<Scheduler>) -> bool {
-    GLOBAL.set(pool.clone()).is_ok()
+/// Makes the pool that `build` gives the global one, while any thread that needs one waits. Returns
+/// the rest of its result, or `None` without calling it if there is a global pool already.
+pub fn set_with<T, E>(
+    build: impl FnOnce() -> Result<(Arc<Scheduler>, T), E>,
+) -> Option<Result<T, E>> {
+    static SETTING: Mutex<()> = Mutex::new(());
+    let _lock = SETTING.lock().unwrap_or_else(PoisonError::into_inner);
+    let set = |(pool, rest)| (GLOBAL.get_or_init(|| pool), rest).1;
+    GLOBAL.get().is_none().then(|| build().map(set))
 }

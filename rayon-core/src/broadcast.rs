@@ -9,6 +9,8 @@ use millpond_core::scheduler::Scheduler;
 use millpond_core::spawn::{Scope, detached};
 use millpond_core::sync::Mutex;
 
+use crate::callers::note_broadcast;
+
 /// Tells a broadcast's closure where it is running.
 pub struct BroadcastContext<'a> {
     index: usize,
@@ -67,6 +69,7 @@ where
     OP: Fn(BroadcastContext<'_>) -> R + Sync,
     R: Send,
 {
+    note_broadcast();
     with_current_pool(|pool| broadcast_on(pool, op))
 }
 
@@ -75,6 +78,7 @@ pub fn spawn_broadcast<OP>(op: OP)
 where
     OP: Fn(BroadcastContext<'_>) + Send + Sync + 'static,
 {
+    note_broadcast();
     with_current_pool(|pool| spawn_broadcast_on(pool, op));
 }
 

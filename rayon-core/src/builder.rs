@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::{fmt, io, mem, process, thread};
+use std::{fmt, io, mem, thread};
 
 use millpond_core::global;
 use millpond_core::os::usable_cpus;
@@ -82,18 +82,14 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
     ///
     /// As for [`build`](Self::build), and if there is a global pool already.
     pub fn build_global(self) -> Result<(), ThreadPoolBuildError> {
-        let taken = Err(ThreadPoolBuildError(Cause::GlobalPoolAlreadyInitialized));
-        if global::is_set() {
-            return taken;
-        }
         let may_borrow = !(S::IS_CUSTOM || self.options.sets_up_threads());
-        let pool = self.start(may_borrow).map_err(ThreadPoolBuildError)?;
-        if !global::set(pool.scheduler()) {
-            return taken;
-        }
+        let start = || {
+            self.start(may_borrow)
+                .map(|pool| (pool.scheduler().clone(), pool))
+        };
+        let pool = global::set_with(start).unwrap_or(Err(Cause::GlobalPoolAlreadyInitialized));
         // It never ends.
-        mem::forget(pool);
-        Ok(())
+        pool.map(mem::forget).map_err(ThreadPoolBuildError)
     }
 
     /// If callers `may_borrow` its workers, they work in their places.
@@ -105,9 +101,10 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
         if options.use_current_thread && Worker::with_current(|worker| worker.is_some()) {
             return Err(Cause::CurrentThreadAlreadyInPool);
         }
-        let (count, mut hooks) = (options.count(), Hooks::default());
-        let abort = || -> PanicHandler { Box::new(|_| process::abort()) };
-        hooks.on_detached_panic = Some(options.on_panic.take().unwrap_or_else(abort));
+        let (count, mut hooks) = (options.count(), Hooks::aborting());
+        if let Some(handler) = options.on_panic.take() {
+            hooks.on_detached_panic = Some(handler);
+        }
         if !may_borrow {
             let refuse = |_| Err(io::Error::other("a ThreadPool has a fixed set of threads"));
             hooks.thread_factory = Some(Box::new(refuse));

@@ -4,7 +4,9 @@ use std::marker::PhantomData;
 
 use millpond_core::global::with_current_pool;
 use millpond_core::worker::Worker;
-use millpond_core::worker::join::{as_worker, in_turn, join_on, split_on};
+use millpond_core::worker::join::{as_worker, in_turn, install, join_on, split_on};
+
+use crate::callers;
 
 /// What [`join_context`] tells each of its closures.
 #[derive(Debug)]
@@ -87,5 +89,8 @@ fn from_outside<RA: Send, RB: Send>(
             None => in_turn(|| a(FnContext::new(false)), || b(FnContext::new(false))),
         })
     };
-    with_current_pool(|pool| as_worker(pool, both))
+    with_current_pool(|pool| match callers::MAY_WORK {
+        true => as_worker(pool, both),
+        false => install(pool, both),
+    })
 }

@@ -12,6 +12,7 @@
 
 mod broadcast;
 mod builder;
+mod callers;
 mod configuration;
 mod current;
 mod error;

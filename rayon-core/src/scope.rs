@@ -12,6 +12,7 @@ use millpond_core::spawn;
 use millpond_core::worker::join::install;
 
 use crate::broadcast::BroadcastContext;
+use crate::callers::note_broadcast;
 use crate::spawn::take_oldest;
 
 /// Spawns jobs that may borrow whatever outlives `'scope`. See [`scope`](fn@scope).
@@ -93,6 +94,7 @@ impl<'scope> Scope<'scope> {
     where
         BODY: Fn(&Scope<'scope>, BroadcastContext<'_>) + Send + Sync + 'scope,
     {
+        note_broadcast();
         self.0.broadcast(move |scope, index, count| {
             body(Self::of(scope), BroadcastContext::new(index, count));
         });
@@ -130,6 +132,7 @@ impl<'scope> ScopeFifo<'scope> {
     where
         BODY: Fn(&ScopeFifo<'scope>, BroadcastContext<'_>) + Send + Sync + 'scope,
     {
+        note_broadcast();
         self.0.broadcast(move |scope, index, count| {
             body(Self::of(scope), BroadcastContext::new(index, count));
         });

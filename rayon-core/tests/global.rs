@@ -90,7 +90,7 @@ fn millponds_loops_use_the_pool_that_rayon_builds() {
             .build_global()
             .unwrap();
         meet(5);
-        assert_eq!(rayon::broadcast(|_| thread_id())[0], thread_id());
+        assert_eq!(rayon::current_thread_index(), Some(0));
     }));
 }
 
@@ -98,5 +98,28 @@ fn millponds_loops_use_the_pool_that_rayon_builds() {
 fn the_panic_of_a_spawn_ends_the_process() {
     assert!(!succeeds_alone(&[("RAYON_NUM_THREADS", "1")], || {
         rayon::scope(|_| (rayon::spawn(boom), rayon::yield_local()));
+    }));
+}
+
+#[test]
+fn a_thread_that_uses_rayon_while_the_pool_is_being_built_gets_that_pool() {
+    assert!(succeeds_alone(&[], || {
+        let (started, seen) = (Counter::new(), Log::new());
+        let spawn = |worker: rayon::ThreadBuilder| {
+            let count = worker.index() + 1;
+            thread::spawn(with!(started, seen => move || {
+                started.bump();
+                seen.push(rayon::current_num_threads());
+                worker.run();
+            }));
+            started.await_count(count);
+            Ok(())
+        };
+        ThreadPoolBuilder::new()
+            .num_threads(5)
+            .spawn_handler(spawn)
+            .build_global()
+            .unwrap();
+        eventually(|| seen.entries() == [5; 5]);
     }));
 }

@@ -55,9 +55,7 @@ impl Pool {
     ///
     /// If a global pool has been set, or a free function has started the default one.
     pub fn set_global(&self) -> Result<(), GlobalPoolError> {
-        if !global::set(self.scheduler()) {
-            return Err(GlobalPoolError);
-        }
+        global::set_with(|| Ok((self.scheduler().clone(), ()))).ok_or(GlobalPoolError)??;
         // The handle that keeps it open.
         std::mem::forget(self.clone());
         Extension::of(self.scheduler()).release_exit();

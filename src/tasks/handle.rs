@@ -75,6 +75,10 @@ impl<T> TaskHandle<T> {
         self.cell.is_unclaimed()
     }
 
+    pub(crate) fn depends_on(&self, frame: &Frame) -> bool {
+        self.cell.depends_on(frame)
+    }
+
     /// Whether the task is not yet due.
     pub(crate) fn is_early(&self) -> bool {
         self.cell
@@ -102,7 +106,9 @@ impl<T> TaskHandle<T> {
     fn wait(&self, deadline: Deadline) -> bool {
         let is_over = || self.is_finished() || deadline.has_passed();
         if !Spin::until(is_over) && self.watch(Waiter::this_thread()) {
-            let block = || while !self.is_finished() && deadline.park() {};
+            let depends_on = |frame: &Frame| deadline.is_never() && self.depends_on(frame);
+            let block =
+                || while !self.is_finished() && wait::park_for_task(deadline, depends_on) {};
             wait::blocked_on(self.pool, block);
         }
         self.is_finished()

@@ -302,9 +302,10 @@ impl<'a, T: Send + 'static> Group<'a, T> {
 
     fn wait_for(&self, member: &TaskHandle<Option<T>>, limit: Deadline) {
         let (pool, limit) = (self.pool.scheduler().id(), limit.min(self.call.deadline));
+        let depends_on = |frame: &_| self.call.deadline.is_never() && member.depends_on(frame);
         while !self.call.is_over()
             && member.watch(Waiter::this_thread())
-            && wait::blocked_on(pool, || limit.park())
+            && wait::blocked_on(pool, || wait::park_for_task(limit, depends_on))
         {}
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::{fmt, mem};
 
-use millpond_core::sync::{AtomicBool, CachePadded, Mutex, Ordering, Spin, Waiter, thread};
+use millpond_core::sync::{AtomicBool, CachePadded, Deadline, Mutex, Ordering, Spin, Waiter};
 use millpond_core::task::TaskError;
 use millpond_core::worker::{Worker, wait};
 
@@ -231,7 +231,10 @@ impl<T> Iterator for TaskSet<T> {
                         || self.ready.iter().any(|it| self.handle(*it).is_finished())
                 };
                 if !Spin::until(has_news) && self.watch(Waiter::this_thread) {
-                    wait::blocked_on(self.pool.scheduler().id(), thread::park);
+                    let members = || self.handles.iter().flatten();
+                    let depends_on = |frame: &_| members().any(|it| it.depends_on(frame));
+                    let park = || wait::park_for_task(Deadline::NEVER, depends_on);
+                    wait::blocked_on(self.pool.scheduler().id(), park);
                 }
             }
         }

@@ -401,3 +401,20 @@ fn a_worker_that_waits_for_a_map_is_not_lent() {
         assert_eq!(task.join().unwrap(), 2);
     });
 }
+
+#[test]
+fn a_worker_that_joins_the_calling_task_takes_part_in_a_broadcast() {
+    watched(|| {
+        let (pool, started) = (pool(2, 2, 2), Counter::new());
+        let inner = with!(pool, started => move || {
+            started.bump();
+            pool.with_rayon(|| rayon::broadcast(|it| it.index()))
+        });
+        let outer = move |pool: &Pool| {
+            let handle = pool.submit(inner).unwrap();
+            started.await_count(1);
+            handle.join().unwrap()
+        };
+        assert_eq!(in_task(&pool, outer), [0, 1]);
+    });
+}

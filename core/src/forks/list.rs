@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use super::fork::Fork;
 use crate::sync::{AtomicBool, Mutex, Ordering, fence};
+use crate::task::FrameId;
 
 /// A new fork joins one of this many latest groups, or else starts another.
 const RECENT_GROUPS: usize = 8;
@@ -29,7 +30,14 @@ impl ForkList {
     /// Ends with a fence, whose partners are those of the workers about to park or retire.
     pub fn push(&self, fork: Fork) {
         let mut groups = self.groups.lock();
-        let mut recent = groups.iter_mut().rev().take(RECENT_GROUPS);
+        // Detached forks keep their order, and so stay in one group.
+        let is_detached = fork.frame().id() == FrameId::NONE;
+        let depth = if is_detached {
+            usize::MAX
+        } else {
+            RECENT_GROUPS
+        };
+        let mut recent = groups.iter_mut().rev().take(depth);
         match recent.find(|group| group[0].frame().id() == fork.frame().id()) {
             Some(group) => group.push_back(fork),
             None => groups.push_back([fork].into()),

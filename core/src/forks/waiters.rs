@@ -26,6 +26,7 @@ pub struct ForkWaiters {
     blocked_elsewhere: AtomicUsize,
     waits: CachePadded<Mutex<Vec<Wait>>>,
     outsiders: CachePadded<WaitList>,
+    in_tasks: WaitList,
 }
 
 impl ForkWaiters {
@@ -110,6 +111,11 @@ impl ForkWaiters {
     /// The other threads that are parked until the pool has run their forks.
     pub fn outsiders(&self) -> &WaitList {
         &self.outsiders
+    }
+
+    /// The workers that are parked until a task ends, and so run only mail.
+    pub fn in_tasks(&self) -> &WaitList {
+        &self.in_tasks
     }
 
     /// Counts a worker as waiting for another pool during `block`, and tells the waiters.

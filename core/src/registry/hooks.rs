@@ -8,7 +8,7 @@ use super::activity::WorkerDump;
 use super::spawn::WorkerThread;
 use crate::sync::thread::JoinHandle;
 use crate::sync::unwind::Payload;
-use crate::sync::{AtomicBool, AtomicU64, Ordering, unwind};
+use crate::sync::{AtomicU64, Ordering, unwind};
 use crate::task::Publisher;
 
 type Hook = Option<Box<dyn Fn() + Send + Sync>>;
@@ -29,6 +29,15 @@ pub struct Hooks {
     pub on_terminated: Hook,
     /// Takes the panic of a fork that nothing waits for, in the place of `on_panic`.
     pub on_detached_panic: Option<Box<dyn Fn(Payload) + Send + Sync>>,
+}
+
+impl Hooks {
+    /// Rayon's default: a panic that nobody would ever learn of ends the process.
+    pub fn aborting() -> Self {
+        let mut hooks = Self::default();
+        hooks.on_detached_panic = Some(Box::new(|_| std::process::abort()));
+        hooks
+    }
 }
 
 impl Drop for Hooks {
@@ -82,19 +91,12 @@ impl fmt::Debug for TaskInfo<'_> {
 pub struct UserCode {
     hooks: Hooks,
     panics: AtomicU64,
-    /// Code has been run on each worker's thread, which it may have set up.
-    has_broadcast: AtomicBool,
 }
 
 impl UserCode {
     pub fn new(hooks: Hooks) -> Self {
         let panics = AtomicU64::new(0);
-        let has_broadcast = AtomicBool::new(false);
-        Self {
-            hooks,
-            panics,
-            has_broadcast,
-        }
+        Self { hooks, panics }
     }
 
     pub fn panics(&self) -> u64 {
@@ -110,11 +112,6 @@ impl UserCode {
         self.has_thread_factory()
             || self.hooks.on_thread_start.is_some()
             || self.hooks.on_thread_stop.is_some()
-            || self.has_broadcast.load(Ordering::Relaxed)
-    }
-
-    pub fn note_broadcast(&self) {
-        self.has_broadcast.store(true, Ordering::Relaxed);
     }
 
     pub fn spawn(&self, worker: WorkerThread) -> io::Result<JoinHandle<()>> {

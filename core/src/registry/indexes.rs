@@ -4,16 +4,23 @@
 //! stay below `max_size`. A holder's `has_mail` is set just when its index has some.
 
 use std::collections::VecDeque;
+use std::iter;
 use std::sync::Arc;
 
 use super::handle::WorkerHandle;
 use crate::forks::Fork;
-use crate::task::FrameId;
+use crate::task::{Frame, FrameId};
 
 pub struct Letter {
     pub fork: Fork,
     /// Its worker runs it even in a wait that does not depend on it.
     pub is_urgent: bool,
+}
+
+impl Letter {
+    fn is_of(&self, frame: FrameId) -> bool {
+        self.fork.frame().id() == frame
+    }
 }
 
 #[derive(Default)]
@@ -72,11 +79,9 @@ impl Indexes {
         self.slots[index].show_mail();
     }
 
-    /// The oldest mail that a worker may run, if it is in a wait for the `awaited` frame or in none.
-    pub fn take(&mut self, index: usize, awaited: Option<FrameId>) -> Option<Fork> {
-        self.take_if(index, |it| {
-            it.is_urgent || awaited.is_none_or(|frame| it.fork.frame().is_within(frame))
-        })
+    /// The oldest mail that is urgent, or whose frame the worker `may_run`.
+    pub fn take(&mut self, index: usize, may_run: impl Fn(&Frame) -> bool) -> Option<Fork> {
+        self.take_if(index, |it| it.is_urgent || may_run(it.fork.frame()))
     }
 
     fn take_if(&mut self, index: usize, wanted: impl Fn(&Letter) -> bool) -> Option<Fork> {
@@ -86,14 +91,24 @@ impl Indexes {
         letter.map(|it| it.fork)
     }
 
-    pub fn has_unheld_mail(&self) -> bool {
-        self.slots.iter().any(Slot::is_mail_unheld)
+    /// Whether a new worker could get mail of `frame`.
+    pub fn has_unheld_mail(&self, frame: FrameId, max_size: usize) -> bool {
+        let unheld = self
+            .slots
+            .iter()
+            .take(max_size)
+            .filter(|it| it.holder.is_none());
+        unheld.flat_map(|it| &it.mail).any(|it| it.is_of(frame))
     }
 
-    pub fn take_unheld_mail(&mut self) -> Vec<Fork> {
-        let unheld = self.slots.iter_mut().filter(|it| it.holder.is_none());
-        let letters = unheld.flat_map(|it| it.mail.drain(..));
-        letters.map(|it| it.fork).collect()
+    pub fn take_unheld_mail(&mut self, frame: FrameId) -> Vec<Fork> {
+        let mut taken = Vec::new();
+        for index in 0..self.slots.len() {
+            if self.slots[index].holder.is_none() {
+                taken.extend(iter::from_fn(|| self.take_if(index, |it| it.is_of(frame))));
+            }
+        }
+        taken
     }
 
     /// Enlists the index `own`, and up to `most` other held ones that nobody has, which it returns.
@@ -111,6 +126,6 @@ impl Indexes {
     /// Undoes `enlist` for one index, and returns its mail of `frame` if that has not been taken.
     pub fn discharge(&mut self, index: usize, frame: FrameId) -> Option<Fork> {
         self.slots[index].enlisted -= 1;
-        self.take_if(index, |it| it.fork.frame().id() == frame)
+        self.take_if(index, |it| it.is_of(frame))
     }
 }

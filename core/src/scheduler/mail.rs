@@ -1,6 +1,7 @@
 //! Sending a fork to each worker.
 //!
-//! A worker looks for mail when its own deque is empty, between tasks, and while it waits for forks.
+//! A worker looks for mail when its own deque is empty, between tasks, and while it waits for forks
+//! or a task.
 //! With mail it neither parks nor retires. Mail for a vacant index starts a worker, or becomes an
 //! ordinary fork if none can be had.
 
@@ -12,9 +13,9 @@ use crate::forks::Fork;
 use crate::registry::{Letter, RunState};
 use crate::settings::Size;
 use crate::sync::{Deadline, fence};
-use crate::task::{Context, Frame};
+use crate::task::{Context, Frame, FrameId};
 
-/// Sends each of the first `count` indexes the fork that `make` builds for it. Returns `false` if
+/// Sends each of the first `count` indexes the fork that `make` builds for it, all of one frame. Returns `false` if
 /// no worker will take some of them, which are then in a list.
 pub fn broadcast(pool: &Arc<Scheduler>, count: usize, make: impl FnMut(usize) -> Fork) -> bool {
     let forks: Vec<_> = (0..count).map(make).collect();
@@ -22,7 +23,7 @@ pub fn broadcast(pool: &Arc<Scheduler>, count: usize, make: impl FnMut(usize) ->
     if Frame::is_current_returned_by(pool.id()) {
         return push_all(pool, forks);
     }
-    pool.user_code().note_broadcast();
+    let frame = forks[0].frame().id();
     let mut registry = pool.registry().lock();
     for (index, fork) in forks.into_iter().enumerate() {
         let is_urgent = true;
@@ -30,7 +31,7 @@ pub fn broadcast(pool: &Arc<Scheduler>, count: usize, make: impl FnMut(usize) ->
     }
     drop(registry);
     notify(pool);
-    push_all(pool, fill_vacancies(pool))
+    push_all(pool, fill_vacancies(pool, frame))
 }
 
 /// Has the workers that are parked look for mail.
@@ -39,6 +40,7 @@ pub fn notify(pool: &Scheduler) {
     fence();
     pool.idle().notify_all();
     pool.forks().waiters().notify_all();
+    pool.forks().waiters().in_tasks().notify_all();
 }
 
 fn push_all(pool: &Arc<Scheduler>, forks: Vec<Fork>) -> bool {
@@ -46,14 +48,15 @@ fn push_all(pool: &Arc<Scheduler>, forks: Vec<Fork>) -> bool {
     forks.into_iter().map(is_left).filter(|it| *it).count() == 0
 }
 
-/// Starts workers for the mail of vacant indexes, and returns what is left without one.
-fn fill_vacancies(pool: &Arc<Scheduler>) -> Vec<Fork> {
+/// Starts workers for the mail of `frame` at vacant indexes, and returns what is left without one.
+fn fill_vacancies(pool: &Arc<Scheduler>, frame: FrameId) -> Vec<Fork> {
     let mut may_grow = true;
     loop {
         let mut registry = pool.registry().lock();
-        let is_full = pool.registry().live() >= pool.limits().max_size();
-        if is_full || !may_grow || !registry.indexes().has_unheld_mail() {
-            return registry.indexes().take_unheld_mail();
+        let max_size = pool.limits().max_size();
+        let is_full = pool.registry().live() >= max_size;
+        if is_full || !may_grow || !registry.indexes().has_unheld_mail(frame, max_size) {
+            return registry.indexes().take_unheld_mail(frame);
         }
         drop(registry);
         may_grow = growth::grow(pool, Size::All).unwrap_or_else(|| await_starts(pool));

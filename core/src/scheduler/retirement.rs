@@ -71,14 +71,16 @@ pub fn retire(
         Retirement::KeepAlive | Retirement::NotNeeded => (limits.floor(), 0),
         Retirement::Done => (0, 0),
     };
+    // An adopted worker takes no work by itself.
+    let is_last = live - pool.registry().adopted() == 1;
     let try_leave = || {
         let has_work =
             pool.admission().has_due_aside() || pool.forks().has_own_or_listed(core.forks());
-        if (live == 1 && has_work) || (is_free && !pool.gate().reacquire(may_wait)) {
+        if (is_last && has_work) || (is_free && !pool.gate().reacquire(may_wait)) {
             return false;
         }
         core.hand_over(pool.queue(), pool.forks(), &pinned);
-        pool.gate().set_has_workers(live > 1);
+        pool.gate().set_has_workers(!is_last);
         // Before its count is free, or a new thread could be started beside this one.
         if let Some(seat) = seat.filter(|_| why == Retirement::Relieved) {
             pool.standby().add(seat);

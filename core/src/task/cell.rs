@@ -330,7 +330,7 @@ impl QueueRef {
 
     /// Whether the task is running, and cannot end before the code on this thread does.
     pub fn is_waiting_for_this_thread(&self) -> bool {
-        Frame::is_part_of(&self.0.header)
+        Frame::with_current(|frame| frame.is_some_and(|it| it.is_part_of(&self.0.header)))
     }
 
     #[inline]
@@ -428,6 +428,11 @@ pub struct HandleRef<T> {
 }
 
 impl<T> HandleRef<T> {
+    /// Whether the task cannot end before the forks of `frame` have.
+    pub fn depends_on(&self, frame: &Frame) -> bool {
+        frame.is_part_of(&self.cell.header)
+    }
+
     pub fn record(&self) -> Option<&Record> {
         (self.cell.header.has_options).then(|| self.cell.body.record())?
     }

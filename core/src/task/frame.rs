@@ -239,16 +239,14 @@ impl Frame {
         self.id
     }
 
-    /// Whether the task with this `cancellation` waits for the code on this thread.
-    pub(super) fn is_part_of(cancellation: &dyn Cancellation) -> bool {
+    /// Whether the task with this `cancellation` waits for the code of this frame.
+    pub(super) fn is_part_of(&self, cancellation: &dyn Cancellation) -> bool {
         fn outer<'a>(frame: &&'a Frame) -> Option<&'a Frame> {
             // SAFETY: a frame's parent outlives it, and so does the frame beneath it.
             unsafe { frame.parent.as_ref().or(frame.beneath.as_ref()) }
         }
         let is_it = |other: NonNull<_>| ptr::addr_eq(other.as_ptr(), cancellation);
-        Self::with_current(|frame| {
-            iter::successors(frame, outer).any(|it| it.cancellation.is_some_and(is_it))
-        })
+        iter::successors(Some(self), outer).any(|it| it.cancellation.is_some_and(is_it))
     }
 
     /// The pool that handed back the task that this thread is working for.

@@ -5,6 +5,7 @@
 //! does on a worker.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::current::Worker;
 use crate::os::Stack;
@@ -13,6 +14,13 @@ use crate::scheduler::{Available, Scheduler, growth};
 use crate::settings::Size;
 use crate::sync::{Deadline, Spin, Waiter};
 use crate::task::{Context, Frame};
+
+static IS_FORBIDDEN: AtomicBool = AtomicBool::new(false);
+
+/// From now on, in every pool, only the workers' own threads run forks.
+pub extern "C" fn forbid() {
+    IS_FORBIDDEN.store(true, Relaxed);
+}
 
 /// Calls `work`, which must not unwind, as one of the pool's workers. Returns `false`, without
 /// calling it, if no worker is to be had, or this thread is not fit to stand in for one.
@@ -25,7 +33,10 @@ pub fn worker(pool: &Arc<Scheduler>, work: impl FnOnce()) -> bool {
         return false;
     }
     // The work may count on what a worker's thread has.
-    if pool.user_code().sets_up_threads() || pool.limits().has_stack_size() || !Stack::is_like_new()
+    if IS_FORBIDDEN.load(Relaxed)
+        || pool.user_code().sets_up_threads()
+        || pool.limits().has_stack_size()
+        || !Stack::is_like_new()
     {
         return false;
     }

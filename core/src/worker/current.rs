@@ -149,11 +149,11 @@ impl Worker {
         listed.or_else(steal)
     }
 
-    /// The oldest mail that it may run, if it is in a wait for the `awaited` frame or in none.
+    /// Its oldest mail that is urgent, or whose frame it `may_run`.
     #[inline]
-    pub(super) fn take_mail(&self, awaited: Option<FrameId>) -> Option<Fork> {
+    pub(super) fn take_mail(&self, may_run: impl Fn(&Frame) -> bool) -> Option<Fork> {
         let handle = self.core.handle();
-        let take = || (self.pool.registry().lock().indexes()).take(handle.index(), awaited);
+        let take = || (self.pool.registry().lock().indexes()).take(handle.index(), may_run);
         handle.has_mail().then(take)?
     }
 

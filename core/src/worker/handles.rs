@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::current::Worker;
-use super::{nested, run};
+use super::{nested, run, wait};
 use crate::queue::LockedKey;
 use crate::scheduler::{Scheduler, withdraw};
-use crate::sync::{Waiter, thread};
+use crate::sync::{Deadline, Waiter};
 use crate::task::{Claimed, Frame, HandleRef, PoolId, QueueRef, Source, TaskError};
 
 /// For a worker that joins a task of its pool: runs it as soon as it may start, unless someone else
@@ -49,7 +49,7 @@ pub fn run_when_ready<T>(worker: &Worker, task: &HandleRef<T>) {
         } else if ahead.is_some_and(|ahead| ahead.is_waiting_for_this_thread()) {
             panic!("{JOINS_OWN_KEY}");
         } else if task.watch(Waiter::this_thread()) {
-            thread::park();
+            wait::park_for_task(Deadline::NEVER, |_| false);
         }
     }
 }

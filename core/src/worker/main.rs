@@ -559,7 +559,7 @@ impl<'a> Loop<'a> {
             {
                 break;
             }
-            let Some(fork) = (self.core.forks().pop()).or_else(|| self.worker.take_mail(None))
+            let Some(fork) = (self.core.forks().pop()).or_else(|| self.worker.take_mail(|_| true))
             else {
                 break;
             };

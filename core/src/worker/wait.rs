@@ -15,7 +15,7 @@ use super::current::Worker;
 use crate::forks::{Edge, Fork, Latch, Waiting};
 use crate::scheduler::{Available, Scheduler, growth};
 use crate::settings::Size;
-use crate::sync::Spin;
+use crate::sync::{Deadline, Spin};
 use crate::task::{Frame, FrameId, PoolId};
 
 /// Waits until `latch`, whose forks were given to `pool`, is done.
@@ -54,11 +54,36 @@ pub fn run_untaken(worker: &Worker, frame: &Frame) {
 /// Runs one fork, whatever it is part of: this worker's own or, if it `may_steal`, any. Returns
 /// `false` if it finds none.
 pub fn yield_once(worker: &Worker, may_steal: bool) -> bool {
-    let own = || (worker.core().forks().pop()).or_else(|| worker.take_mail(None));
+    let own = || (worker.core().forks().pop()).or_else(|| worker.take_mail(|_| true));
     let fork = own().or_else(|| may_steal.then(|| worker.find_fork_elsewhere(None))?);
-    let has_run = fork.map(|it| Worker::at_home(|| worker.cache().run(it, None)));
+    fork.map(|it| run_aside(worker, it)).is_some()
+}
+
+/// As `deadline.park()`, in a wait for a task that `depends_on` some frames. A worker that has mail
+/// runs that instead, since the task may be waiting for it.
+pub fn park_for_task(deadline: Deadline, depends_on: impl Fn(&Frame) -> bool) -> bool {
+    Worker::with_current(|worker| {
+        let Some(worker) = worker.filter(|_| !deadline.has_passed()) else {
+            return deadline.park();
+        };
+        let entry = worker.pool().forks().waiters().in_tasks().watch();
+        let Some(mail) = worker.take_mail(depends_on) else {
+            return deadline.park();
+        };
+        drop(entry);
+        run_aside(worker, mail);
+        true
+    })
+}
+
+/// Runs a fork in the middle of code that need not depend on it.
+fn run_aside(worker: &Worker, fork: Fork) {
+    Worker::at_home(|| worker.cache().run(fork, None));
     worker.cache().flush();
-    has_run.is_some()
+    // An adopted worker never comes to see that this was the last work of the pool.
+    if worker.pool().registry().adopted() > 0 {
+        worker.pool().notify();
+    }
 }
 
 /// Calls `block`, which waits for `pool` and runs no forks. If this is another pool's worker, the
@@ -186,7 +211,7 @@ impl<'a> Helper<'a> {
                     .find_fork_elsewhere(Some(all.as_deref().unwrap_or(&[id])));
                 mail = fork
                     .is_none()
-                    .then(|| self.worker.take_mail(Some(id)))
+                    .then(|| self.worker.take_mail(|it| it.is_within(id)))
                     .flatten();
                 fork.is_some() || mail.is_some()
             }
@@ -223,7 +248,7 @@ impl<'a> Helper<'a> {
         if let Some(fork) = fork {
             self.run_or_pass_on(fork, &callers);
         } else if let Some(mail) = mail {
-            self.worker.cache().run(mail, None);
+            run_aside(self.worker, mail);
         }
     }
 }

@@ -44,28 +44,6 @@ fn no_two_threads_have_one_index_while_workers_come_and_go() {
 }
 
 #[test]
-fn the_count_covers_a_busy_worker_above_a_lowered_maximum_and_then_follows_it() {
-    watched(|| {
-        let (pool, gate) = (pool(4, 4, 0), Gate::new());
-        let count = || pool.scope(|_| rayon::current_num_threads());
-        let hold_the_last = with!(gate => move |it: rayon::BroadcastContext<'_>| {
-            if it.index() == 3 {
-                gate.wait();
-            }
-        });
-        pool.scope(|_| rayon::spawn_broadcast(hold_the_last));
-        gate.await_arrivals(1);
-        pool.reconfigure(|it| (it.core_size, it.max_size) = (1, 1))
-            .unwrap();
-        eventually(|| pool.stats().pool_size == 1);
-        assert_eq!(count(), 4);
-        gate.open();
-        eventually(|| count() == 1);
-        assert_eq!(pool.install(rayon::current_thread_index), Some(0));
-    });
-}
-
-#[test]
 fn a_huge_maximum_counts_as_the_most_that_rayon_allows() {
     watched(|| {
         let count = pool(1, 1 << 20, 0).install(rayon::current_num_threads);

@@ -1,6 +1,7 @@
 //! The real `rayon` and `millpond` together, with this crate patched in.
+//!
+//! Nothing here may broadcast on the current pool, or no caller would work in a worker's place.
 
-mod broadcasts;
 mod indexes;
 mod spawns;
 #[path = "../../../tests/pool/support.rs"]

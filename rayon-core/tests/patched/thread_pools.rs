@@ -94,12 +94,32 @@ fn the_current_thread_alone_can_be_the_pool() {
                 .into_par_iter()
                 .all(|_| rayon::current_thread_index() == Some(0))
         );
-        rayon::spawn_broadcast(with!(ran => move |_| _ = ran.bump()));
+        pool.spawn_broadcast(with!(ran => move |_| _ = ran.bump()));
         assert_eq!(
             (pool.broadcast(|_| thread_id()), ran.get()),
             (vec![thread_id()], 1)
         );
         drop(pool);
         assert_eq!((0..10).into_par_iter().sum::<u32>(), 45);
+    });
+}
+
+#[test]
+#[cfg_attr(millpond_sanitized, ignore = "such a pool is never freed")]
+fn the_other_threads_exit_once_the_current_one_has_run_the_last_job() {
+    watched(|| {
+        let (ran, exited) = (Counter::new(), Counter::new());
+        let on_exit = with!(exited => move |_| _ = rayon::join(|| (), || exited.bump()));
+        let pool = threads(2)
+            .use_current_thread()
+            .exit_handler(on_exit)
+            .build()
+            .unwrap();
+        pool.spawn_broadcast(with!(ran => move |_| _ = ran.bump()));
+        drop(pool);
+        ran.await_count(1);
+        stays(|| exited.get() == 0);
+        rayon::yield_now();
+        exited.await_count(1);
     });
 }

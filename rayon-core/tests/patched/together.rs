@@ -116,21 +116,6 @@ fn a_long_loop_after_many_short_ones_still_spreads() {
 }
 
 #[test]
-fn rayon_code_runs_on_the_caller_once_the_pool_has_ended() {
-    watched(|| {
-        let (pool, ran) = (pool(2, 2, 0), Counter::new());
-        pool.close();
-        pool.scope(|_| {
-            assert_eq!((0..1000).into_par_iter().sum::<u32>(), 499_500);
-            assert_eq!(rayon::broadcast(|it| it.index()), [0, 1]);
-            rayon::spawn(ran.task());
-            rayon::spawn_broadcast(with!(ran => move |_| _ = ran.bump()));
-        });
-        assert_eq!(ran.get(), 3);
-    });
-}
-
-#[test]
 fn rayon_code_sees_its_pool_and_its_task() {
     watched(|| {
         let (pool, started) = (pool(3, 3, 1), Counter::new());
@@ -152,4 +137,13 @@ fn config_and_indexmap_can_use_rayon_too() {
     let map: indexmap::IndexMap<u32, u32> = (0..100).into_par_iter().map(|n| (n, n)).collect();
     assert_eq!(map.par_values().sum::<u32>(), 4950);
     assert!(config::Map::<u32, u32>::new().par_keys().count() == 0);
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn an_outside_caller_works_in_the_place_of_an_idle_worker() {
+    watched(|| {
+        let pool = pool(2, 2, 0);
+        eventually(|| pool.scope(|_| rayon::join(thread_id, || ()).0 == thread_id()));
+    });
 }

@@ -66,6 +66,23 @@ fn mail_against_a_waiter_parking() {
 }
 
 #[test]
+fn mail_against_a_worker_parking_for_a_task() {
+    model(2, 1, || {
+        let (pool, other, ran) = (one_worker(), one_worker(), Counter::default());
+        let end = Door::shut();
+        let awaited = other.submit(end.waiter()).unwrap();
+        let start = occupy_then(&pool, |_| awaited.join().unwrap());
+        race(|| {
+            start.open();
+            broadcast(&pool, &ran);
+        });
+        let count = ran.get();
+        end.open();
+        assert_eq!(count, 1);
+    });
+}
+
+#[test]
 fn mail_against_a_start_for_a_task() {
     model(1, 1, || {
         let (pool, ran) = (sized(1, 1).build().unwrap(), Counter::default());

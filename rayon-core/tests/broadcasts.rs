@@ -7,7 +7,9 @@ use std::thread;
 use millpond::{Growth, Pool};
 use rayon::prelude::*;
 
-use crate::support::*;
+#[path = "../../tests/pool/support.rs"]
+mod support;
+use support::*;
 
 /// Fails unless the broadcast is on `count` threads at once, each with its own index.
 fn meet(pool: &Pool, count: usize) -> HashSet<thread::ThreadId> {
@@ -59,16 +61,6 @@ fn a_worker_that_waits_for_a_fork_takes_part() {
 }
 
 #[test]
-fn callers_no_longer_work_in_the_place_of_threads_that_one_may_have_set_up() {
-    watched(|| {
-        let pool = pool(2, 2, 0);
-        let threads = meet(&pool, 2);
-        let is_known = |_| threads.contains(&thread_id());
-        (0..100).for_each(|_| assert!(pool.scope(|_| (0..9).into_par_iter().all(is_known))));
-    });
-}
-
-#[test]
 fn the_workers_that_could_be_started_run_the_rest() {
     watched(|| {
         let spawner = Spawner::working();
@@ -110,5 +102,75 @@ fn those_that_race_tasks_resizing_and_shutdown_all_finish() {
             });
             assert!(pool.await_termination(PATIENCE));
         }
+    });
+}
+
+#[test]
+fn rayon_code_runs_on_the_caller_once_the_pool_has_ended() {
+    watched(|| {
+        let (pool, ran) = (pool(2, 2, 0), Counter::new());
+        pool.close();
+        pool.scope(|_| {
+            assert_eq!((0..1000).into_par_iter().sum::<u32>(), 499_500);
+            assert_eq!(rayon::broadcast(|it| it.index()), [0, 1]);
+            rayon::spawn(ran.task());
+            rayon::spawn_broadcast(with!(ran => move |_| _ = ran.bump()));
+        });
+        assert_eq!(ran.get(), 3);
+    });
+}
+
+#[test]
+fn the_count_covers_a_busy_worker_above_a_lowered_maximum_and_then_follows_it() {
+    watched(|| {
+        let (pool, gate) = (pool(4, 4, 0), Gate::new());
+        let count = || pool.scope(|_| rayon::current_num_threads());
+        let hold_the_last = with!(gate => move |it: rayon::BroadcastContext<'_>| {
+            if it.index() == 3 {
+                gate.wait();
+            }
+        });
+        pool.scope(|_| rayon::spawn_broadcast(hold_the_last));
+        gate.await_arrivals(1);
+        pool.reconfigure(|it| (it.core_size, it.max_size) = (1, 1))
+            .unwrap();
+        eventually(|| pool.stats().pool_size == 1);
+        assert_eq!(count(), 4);
+        gate.open();
+        eventually(|| count() == 1);
+        assert_eq!(pool.install(rayon::current_thread_index), Some(0));
+    });
+}
+
+#[test]
+fn a_worker_that_waits_for_a_task_takes_part() {
+    watched(|| {
+        let (pool, started) = (pool(2, 2, 2), Counter::new());
+        let inner = with!(pool, started => move || (started.bump(), meet(&pool, 2).len()).1);
+        let outer = move |pool: &Pool| {
+            let (handle, mut set) = (pool.submit(inner.clone()).unwrap(), pool.task_set());
+            started.await_count(1);
+            let first = handle.join().unwrap();
+            set.submit(inner).unwrap();
+            started.await_count(2);
+            (first, set.next().unwrap().unwrap())
+        };
+        assert_eq!(in_task(&pool, outer), (2, 2));
+    });
+}
+
+#[test]
+fn two_at_once_on_a_pool_that_has_ended_each_run_their_own() {
+    watched(|| {
+        let (pool, ran) = (pool(2, 2, 0), Counter::new());
+        pool.close();
+        thread::scope(|threads| {
+            threads
+                .spawn(|| (0..20_000).for_each(|_| _ = pool.scope(|_| rayon::broadcast(|_| ()))));
+            for round in 1..=20_000 {
+                pool.scope(|_| rayon::spawn_broadcast(with!(ran => move |_| _ = ran.bump())));
+                assert_eq!(ran.get(), 2 * round);
+            }
+        });
     });
 }
