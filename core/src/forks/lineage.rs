@@ -33,6 +33,8 @@ impl Lineage {
 /// What the owner remembers of its writes.
 #[derive(Default)]
 pub struct LineageWriter {
+    /// The frame of the last fork.
+    seen: Cell<u64>,
     /// The innermost frame of the last chain written.
     last: Cell<u64>,
     /// A bit for each depth in use.
@@ -41,7 +43,7 @@ pub struct LineageWriter {
 
 impl LineageWriter {
     /// Shows `frame` and its ancestors, less those that `is_private`: nobody else waits for those.
-    #[inline]
+    #[inline(always)]
     pub(super) fn show(
         &self,
         lineage: &Lineage,
@@ -49,6 +51,9 @@ impl LineageWriter {
         is_empty: bool,
         is_private: impl Fn(FrameId) -> bool,
     ) {
+        if self.seen.replace(frame.id().to_word()) == frame.id().to_word() {
+            return;
+        }
         let mut ids = frame
             .chain()
             .map(Frame::id)

@@ -90,7 +90,7 @@ impl Forks {
     }
 
     /// Puts a fork of `frame` on a worker's deque. Nobody else looks for a frame that `is_private`.
-    #[inline]
+    #[inline(always)]
     pub fn push(
         &self,
         local: &LocalForks,

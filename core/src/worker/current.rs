@@ -94,7 +94,7 @@ impl Worker {
     }
 
     /// `frame` is the fork's, which the caller keeps alive.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_fork(&self, fork: Fork, frame: &Frame) {
         let pool = &*self.pool;
         (pool.forks()).push(self.core.forks(), (fork, frame), |id| {
