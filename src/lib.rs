@@ -31,7 +31,8 @@
 //!
 //! None is on by default.
 //!
-//! - `rayon`: `Pool::with_rayon` runs parallel iterators on the pool's workers.
+//! - `rayon`: `Pool::with_rayon` runs parallel iterators on the pool's workers, in a program that
+//!   does not patch `rayon-core` with ours.
 //! - `prometheus`: `PoolCollector` exports the statistics through `prometheus-client`.
 //! - `tracing`: work runs in the span of the code that handed it over, and changes to the pool are events.
 //! - `cli`: the `millpond` command checks a file, and tries it under load.

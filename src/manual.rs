@@ -13,7 +13,6 @@ struct Operations;
 #[doc = include_str!("../docs/scaling-out.md")]
 struct ScalingOut;
 
-#[cfg(feature = "rayon")]
 #[doc = include_str!("../docs/batch.md")]
 struct Batch;
 
