@@ -13,7 +13,7 @@ impl Pool {
     /// [`join`](fn@join) and [`scope`] use this pool.
     ///
     /// `f` is a *fork*: it may borrow, takes no place in the queue, and is never rejected. If the
-    /// pool has terminated or can get no thread, it runs on the caller.
+    /// pool can get no thread, or is shut down and has finished its tasks, it runs on the caller.
     ///
     /// # Panics
     ///

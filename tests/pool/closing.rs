@@ -237,3 +237,35 @@ fn close_within_counts_a_task_whose_worker_is_still_starting() {
         start.open();
     });
 }
+
+#[test]
+fn callers_that_never_stop_forking_do_not_keep_a_pool_from_closing() {
+    let calls: [fn(&Pool, &(dyn Fn() + Sync)); 4] = [
+        |pool, work| pool.install(work),
+        |pool, work| pool.scope(|scope| scope.spawn(|_| work())),
+        |pool, work| pool.for_each(0..2, |_| work()),
+        |pool, work| pool.scope(|scope| scope.map(0..2, |_| work()).for_each(drop)),
+    ];
+    watched(move || {
+        for call in calls {
+            let (pool, begun) = (pool(2, 2, 0), Counter::new());
+            let has_ended = || pool.state() == RunState::Terminated;
+            // Each lasts until the next has begun, so the workers are never all free.
+            let work = || {
+                let own = begun.bump();
+                eventually(|| begun.get() > own || has_ended());
+            };
+            thread::scope(|threads| {
+                for _ in 0..4 {
+                    threads.spawn(|| {
+                        while !has_ended() {
+                            call(&pool, &work);
+                        }
+                    });
+                }
+                eventually(|| begun.get() >= 10);
+                pool.close();
+            });
+        }
+    });
+}

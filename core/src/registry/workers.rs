@@ -155,7 +155,7 @@ impl Registry {
         }
     }
 
-    fn are_all_finished(&self, awaited: impl Fn() -> u64) -> bool {
+    pub fn are_all_finished(&self, awaited: impl Fn() -> u64) -> bool {
         let finished = self.lock().finished();
         // In this order, so that the second includes whatever the finished tasks submitted.
         finished >= awaited()

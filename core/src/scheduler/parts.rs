@@ -397,6 +397,14 @@ impl Scheduler {
             && self.forks.detached().is_done()
     }
 
+    /// Whether the pool is shut down and has no task left, so that only forks keep it from ending.
+    #[inline]
+    pub fn is_ending(&self) -> bool {
+        self.registry.ctl().has_reached(RunState::Shutdown)
+            && !self.admission.has_any_aside()
+            && self.registry.are_all_finished(|| self.accepted())
+    }
+
     pub fn try_terminate(&self) {
         let hook = || {
             self.monitor.wake();

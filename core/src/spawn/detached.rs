@@ -1,19 +1,26 @@
 //! Forks that borrow nothing, and for which nothing waits but the end of the pool.
 //!
-//! They are never refused: if the pool has no worker and can get none, they run on the caller.
+//! They are never refused: if the pool is ending or can get no worker, they run on the caller.
 
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
 
 use crate::forks::{Fork, ForkCache};
-use crate::scheduler::{Scheduler, mail};
+use crate::scheduler::{Scheduler, growth, mail};
+use crate::settings::Size;
 use crate::trace::in_current_span;
-use crate::worker::{Worker, join};
+use crate::worker::{Worker, join, wait};
 
 pub fn spawn(pool: &Arc<Scheduler>, f: impl FnOnce() + Send + 'static) {
-    if !join::spawn(pool, pool.forks().detached(), |cache| fork(pool, cache, f)) {
+    if wait::is_too_late(pool) {
+        let run = || Worker::using(pool, || pool.user_code().run_detached(f));
+        wait::on_caller_if_ending(pool, run);
+    } else if !join::spawn(pool, pool.forks().detached(), |cache| fork(pool, cache, f)) {
         run_stranded(pool);
+    } else if pool.workers() < pool.limits().max() && !pool.idle().has_any() {
+        // From a deque, too, it may grow the pool to its maximum.
+        growth::grow(pool, Size::Max);
     }
 }
 

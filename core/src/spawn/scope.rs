@@ -46,7 +46,7 @@ impl<T> Borrowed<T> {
 impl<'scope, X: Sync + 'scope> Scope<'scope, X> {
     /// Calls `body`, and waits for the forks. One panic of either resumes here.
     pub fn run<R>(pool: &Arc<Scheduler>, shared: X, body: impl FnOnce(&Self) -> R) -> R {
-        let (result, fork_panic) = Latch::with_owner(|latch| {
+        let run = |latch: &Latch| {
             let scope = Self {
                 shared,
                 pool: pool.clone(),
@@ -60,7 +60,8 @@ impl<'scope, X: Sync + 'scope> Scope<'scope, X> {
             wait::for_latch(pool, latch);
             guard.disarm();
             (result, scope.first_panic.lock().take())
-        });
+        };
+        let (result, fork_panic) = wait::on_caller_if_ending(pool, || Latch::with_owner(run));
         match (result, fork_panic) {
             (Ok(value), None) => value,
             (Err(payload), other) => {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::current::Worker;
+use super::wait;
 use crate::os::Stack;
 use crate::registry::WorkerState;
 use crate::scheduler::{Available, Scheduler, growth};
@@ -29,6 +30,7 @@ pub fn worker(pool: &Arc<Scheduler>, work: impl FnOnce()) -> bool {
     if Worker::with_current(|worker| worker.is_some())
         || Context::get().is_inside(pool.id())
         || Frame::is_current_returned_by(pool.id())
+        || wait::is_too_late(pool)
     {
         return false;
     }

@@ -21,7 +21,8 @@ pub fn install<R: Send>(pool: &Arc<Scheduler>, f: impl FnOnce() -> R + Send) -> 
         growth::push_fork(pool, fork);
         wait::for_latch(pool, latch);
     };
-    let ((), result) = in_current_span!(f => Fork::on_stack(f, None, run_and_wait));
+    let run = || in_current_span!(f => Fork::on_stack(f, None, run_and_wait));
+    let ((), result) = wait::on_caller_if_ending(pool, run);
     result.unwrap_or_else(|payload| resume_unwind(payload))
 }
 

@@ -22,7 +22,12 @@ pub struct MapForks {
 impl MapForks {
     /// For a job that is part of the current task, and of `scope`.
     pub fn new(pool: &Arc<Scheduler>, scope: Option<FrameId>) -> Self {
-        let (pool, frame) = (pool.clone(), OwnedFrame::new(scope));
+        // A scope has decided already where its forks run.
+        let frame = match scope {
+            Some(_) => OwnedFrame::new(scope),
+            None => wait::on_caller_if_ending(pool, || OwnedFrame::new(None)),
+        };
+        let pool = pool.clone();
         Self { pool, frame }
     }
 

@@ -18,6 +18,23 @@ use crate::settings::Size;
 use crate::sync::{Deadline, Spin};
 use crate::task::{Frame, FrameId, PoolId};
 
+/// Calls `work`, which makes forks and waits for them. If it is new work from outside for a pool that
+/// is ending, they run on this thread: a few such callers could keep the pool busy for ever.
+#[inline]
+pub fn on_caller_if_ending<R>(pool: &Scheduler, work: impl FnOnce() -> R) -> R {
+    match is_too_late(pool) {
+        true => Frame::returned(pool.id(), work),
+        false => work(),
+    }
+}
+
+#[inline]
+pub fn is_too_late(pool: &Scheduler) -> bool {
+    Worker::with_current(|worker| worker.is_none())
+        && Frame::with_current(|frame| frame.is_none())
+        && pool.is_ending()
+}
+
 /// Waits until `latch`, whose forks were given to `pool`, is done.
 pub fn for_latch(pool: &Arc<Scheduler>, latch: &Latch) {
     Worker::with_current(|worker| match worker {

@@ -64,3 +64,20 @@ fn more_than_a_deque_holds_stay_in_order() {
         assert!(log.entries().into_iter().eq(0..1000));
     });
 }
+
+#[test]
+fn as_many_as_current_num_threads_can_wait_for_each_other() {
+    watched(|| {
+        for is_inside in [false, true].repeat(50) {
+            let (pool, gate) = (pool(2, 5, 0), Gate::new());
+            let spawn =
+                || (0..rayon::current_num_threads()).for_each(|_| rayon::spawn(gate.task()));
+            match is_inside {
+                true => pool.install(spawn),
+                false => pool.scope(|_| spawn()),
+            }
+            gate.await_arrivals(5);
+            gate.open();
+        }
+    });
+}

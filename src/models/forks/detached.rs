@@ -15,8 +15,9 @@ fn a_spawn_against_the_last_worker_leaving() {
     model(2, 1, || {
         let (pool, ran) = (one_worker(), Counter::default());
         race(|| {
-            pool.shutdown();
+            let closer = beside(&pool, crate::Pool::shutdown);
             detached::spawn(pool.scheduler(), ran.task());
+            closer.join();
         });
         assert_eq!((ran.get(), pool.state()), (1, RunState::Terminated));
     });
