@@ -73,6 +73,10 @@ fn a_tiny_stack_size_is_raised() {
 }
 
 #[test]
+#[cfg_attr(
+    millpond_sanitized,
+    ignore = "padded frames do not fit in half of 64 KiB"
+)]
 fn refused_tasks_nest_only_as_deep_as_the_stack_allows() {
     watched(|| {
         fn relay<const BYTES: usize>(pool: Pool, runs: Counter) {
