@@ -82,6 +82,10 @@ fn rayon_code_obeys_the_pool_that_is_set() {
 }
 
 #[test]
+#[cfg_attr(
+    millpond_sanitized,
+    ignore = "the current thread's worker is never freed"
+)]
 fn millponds_loops_use_the_pool_that_rayon_builds() {
     assert!(succeeds_alone(&[], || {
         ThreadPoolBuilder::new()

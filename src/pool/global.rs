@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fmt;
+use std::sync::OnceLock;
 
 use millpond_core::global;
 use millpond_core::settings::read::env;
@@ -56,8 +57,8 @@ impl Pool {
     /// If a global pool has been set, or a free function has started the default one.
     pub fn set_global(&self) -> Result<(), GlobalPoolError> {
         global::set_with(|| Ok((self.scheduler().clone(), ()))).ok_or(GlobalPoolError)??;
-        // The handle that keeps it open.
-        std::mem::forget(self.clone());
+        static KEPT_OPEN: OnceLock<Pool> = OnceLock::new();
+        KEPT_OPEN.get_or_init(|| self.clone());
         Extension::of(self.scheduler()).release_exit();
         Ok(())
     }

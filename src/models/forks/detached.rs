@@ -6,7 +6,7 @@ use millpond_core::scheduler::shutdown;
 use millpond_core::settings::Settings;
 use millpond_core::spawn::detached;
 use millpond_core::sync::{check, thread};
-use millpond_core::worker::Hosted;
+use millpond_core::worker::{Hosted, Worker};
 
 use crate::models::support::*;
 
@@ -34,6 +34,29 @@ fn every_worker_stays_for_a_spawn() {
             pool.shutdown();
         });
         assert_eq!(pool.state(), RunState::Terminated);
+    });
+}
+
+#[test]
+fn a_worker_stays_for_a_spawn_that_is_in_no_queue() {
+    check::sample(100, || {
+        let (pool, ran) = (one_worker(), Counter::default());
+        let (scheduler, worker) = (pool.scheduler(), occupy(&pool));
+        detached::spawn(scheduler, ran.task());
+        // As a thief has it, between its steal and its start.
+        let fork = scheduler.forks().list().pop().unwrap();
+        race(|| {
+            worker.open();
+            pool.shutdown();
+        });
+        let state = pool.state();
+        Worker::using(scheduler, || fork.run());
+        scheduler.notify();
+        settle();
+        assert_eq!(
+            (state, pool.state()),
+            (RunState::Shutdown, RunState::Terminated)
+        );
     });
 }
 
