@@ -240,7 +240,8 @@ fn close_within_counts_a_task_whose_worker_is_still_starting() {
 
 #[test]
 fn callers_that_never_stop_forking_do_not_keep_a_pool_from_closing() {
-    let calls: [fn(&Pool, &(dyn Fn() + Sync)); 4] = [
+    type Call = fn(&Pool, &(dyn Fn() + Sync));
+    let calls: [Call; 4] = [
         |pool, work| pool.install(work),
         |pool, work| pool.scope(|scope| scope.spawn(|_| work())),
         |pool, work| pool.for_each(0..2, |_| work()),
