@@ -21,7 +21,7 @@ fn stencil() -> Measured {
     wall(|| {
         let (mut grid, mut next) = (start.clone(), start.clone());
         for _ in 0..10 {
-            Zip::from(next.slice_mut(s![1..-1, 1..-1]))
+            Zip::from(next.slice_mut(s![1..499, 1..499]))
                 .and(grid.windows((3, 3)))
                 .par_for_each(|cell, around| *cell = around.sum() / 9);
             std::mem::swap(&mut grid, &mut next);
