@@ -38,7 +38,7 @@ fn the_registry_terminates_once_when_its_last_worker_has_left() {
         registry.lock().make_live(&worker, 1);
         race(|| {
             beside(&registry, move |registry| {
-                registry.lock().retire(&worker);
+                registry.lock().retire(&worker, || ());
                 registry.lock().remove(&worker);
                 registry.try_terminate(|| true, hook);
             });

@@ -208,11 +208,13 @@ impl Locked<'_> {
         self.registry.adopted.fetch_add(1, Ordering::Relaxed);
     }
 
-    pub fn retire(&mut self, worker: &WorkerHandle) {
+    /// Calls `meanwhile` when the worker is no longer live, but is still counted.
+    pub fn retire(&mut self, worker: &WorkerHandle, meanwhile: impl FnOnce()) {
         worker.set_state(WorkerState::Away);
         self.edit_indexes(|it| it.vacate(worker));
         let registry = self.registry;
         registry.live.store(registry.live() - 1, Ordering::Relaxed);
+        meanwhile();
         registry.ctl.release();
     }
 

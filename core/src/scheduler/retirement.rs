@@ -81,11 +81,13 @@ pub fn retire(
         }
         core.hand_over(pool.queue(), pool.forks(), &pinned);
         pool.gate().set_has_workers(!is_last);
-        // Before its count is free, or a new thread could be started beside this one.
-        if let Some(seat) = seat.filter(|_| why == Retirement::Relieved) {
-            pool.standby().add(seat);
-        }
-        registry.retire(core.handle());
+        // Any earlier, those on standby would count it twice, and one would leave. Any later, a
+        // new thread could be started beside this one.
+        registry.retire(core.handle(), || {
+            if let Some(seat) = seat.filter(|_| why == Retirement::Relieved) {
+                pool.standby().add(seat);
+            }
+        });
         limits.count_stand_ins(-1, live - 1);
         true
     };
