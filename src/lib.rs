@@ -62,11 +62,16 @@ pub use crate::config::{
 #[cfg(feature = "prometheus")]
 pub use crate::deploy::PoolCollector;
 pub use crate::deploy::{Pools, Watcher};
+pub use crate::parallel::fold_unordered::fold_unordered;
 pub use crate::parallel::fork_join::{join, scope};
-pub use crate::parallel::loops::{fold, for_each, map_vec, try_for_each};
-pub use crate::parallel::map::{Map, MapUnordered};
+pub use crate::parallel::loops::{
+    fold, for_each, map_vec, reduce, try_fold, try_for_each, try_map_vec,
+};
+pub use crate::parallel::map::{Map, MapUnordered, map, map_unordered};
 pub use crate::parallel::scope::Scope;
-pub use crate::parallel::split::{Chunks, ChunksMut, Split, VecPart, chunks, chunks_mut};
+pub use crate::parallel::split::{
+    Chunks, ChunksMut, Enumerate, Split, Stepped, VecPart, chunks, chunks_mut, enumerate,
+};
 pub use crate::pool::Pool;
 pub use crate::pool::builder::Builder;
 pub use crate::pool::dump::Dump;

@@ -1,5 +1,7 @@
 //! Work that is split: joins, scopes, loops and maps.
 
+mod contained;
+pub(crate) mod fold_unordered;
 pub(crate) mod fork_join;
 pub(crate) mod loops;
 pub(crate) mod map;

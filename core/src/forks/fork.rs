@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::latch::Latch;
 use crate::sync::unwind::{AbortOnUnwind, Payload};
 use crate::sync::{UnsafeCell, unwind};
-use crate::task::{Frame, InlineFn, OwnedFrame};
+use crate::task::{Frame, FrameId, InlineFn, OwnedFrame};
 
 /// How many shares a worker takes from a latch at a time.
 const SHARE_BATCH: usize = 64;
@@ -185,6 +185,11 @@ impl Fork {
 
     pub fn owned_frame(&self) -> Option<&Arc<OwnedFrame>> {
         self.0.owned_frame.as_ref()
+    }
+
+    /// A map's forks and detached ones may block, and so grow the pool as far as it may go.
+    pub fn may_block(&self) -> bool {
+        self.0.owned_frame.is_some() || self.frame().id() == FrameId::NONE
     }
 
     #[inline]

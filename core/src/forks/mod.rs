@@ -1,5 +1,6 @@
 //! Work that may borrow, and so is never refused, evicted or handed back.
 
+mod driver;
 mod fork;
 mod latch;
 mod lineage;
@@ -8,6 +9,7 @@ mod store;
 mod wait_graph;
 mod waiters;
 
+pub use driver::Driver;
 pub use fork::{Fork, ForkCache};
 pub use latch::Latch;
 pub use list::ForkList;

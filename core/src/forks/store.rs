@@ -84,11 +84,6 @@ impl Forks {
         self.detached.latch()
     }
 
-    #[inline]
-    pub fn is_detached(&self, fork: &Fork) -> bool {
-        std::ptr::eq(fork.frame(), self.detached().frame())
-    }
-
     /// Puts a fork of `frame` on a worker's deque. Nobody else looks for a frame that `is_private`.
     #[inline(always)]
     pub fn push(
@@ -127,6 +122,13 @@ impl Forks {
         self.unmark_if_empty(local);
         // A waiter may have looked while its fork was in neither place.
         self.waiters.notify_all();
+    }
+
+    /// Lets the forks in the list, if there are any, go before this worker's own.
+    pub fn queue_behind_listed(&self, local: &LocalForks) {
+        if !self.list.is_empty() {
+            self.spill(local, usize::MAX, &Pinned::new());
+        }
     }
 
     #[inline]

@@ -50,6 +50,11 @@ impl ForkWaiters {
         result
     }
 
+    #[inline]
+    pub fn has_any(&self) -> bool {
+        self.awaited.load(Relaxed) != 0
+    }
+
     /// The caller has fenced since it added a fork of `frame`.
     #[inline]
     pub fn notify(&self, frame: &Frame) {

@@ -258,6 +258,12 @@ impl<C> Idle<C> {
         parker.map(|parker| parker.thread.unpark()).is_some()
     }
 
+    /// Unparks a worker although one may be searching, for a job that has work for both.
+    pub fn notify_another(&self) {
+        let parker = (self.parked() > 0).then(|| self.pop(&mut self.parked.lock()));
+        parker.flatten().inspect(|parker| parker.thread.unpark());
+    }
+
     /// Has every parked worker look again at the pool's settings and state.
     pub fn notify_all(&self) {
         let mut parked = self.parked.lock();

@@ -27,5 +27,5 @@ pub use metrics::{BUCKETS, Count, Durations, Metrics, WorkerMetrics};
 pub use monitor_handle::MonitorHandle;
 pub use spawn::{NewThread, ThreadInfo, WorkerThread};
 pub use standby::{Seat, Standby};
-pub use tuning::{BATCH_WAIT, BackOff, LoopPace, Offers, SpinBudget, Splits};
+pub use tuning::{BATCH_WAIT, BackOff, Offers, SpinBudget, Splits};
 pub use workers::{Locked, Registry};

@@ -21,9 +21,7 @@ use std::time::Duration;
 use super::idle::Idle;
 use crate::os;
 use crate::queue::Injector;
-use crate::sync::{
-    AtomicUsize, Deadline, Instant, MODELLED, Ordering, Spin, WaitList, nanos, thread,
-};
+use crate::sync::{AtomicUsize, Instant, MODELLED, Ordering, Spin, WaitList, nanos, thread};
 
 /// A sleep shorter than this would have been better spent spinning.
 const SHORT_SLEEP: Duration = Duration::from_micros(200);
@@ -201,94 +199,6 @@ impl Splits {
             false => self.credit.get().saturating_sub(1),
         });
         (result, self.credit.get() > 0)
-    }
-}
-
-/// The sizes of one thread's batches and steps in a loop, from how long its last batch took.
-#[derive(Clone, Copy)]
-pub struct LoopPace {
-    longest_step: usize,
-    start: Instant,
-    last_items: usize,
-    last_nanos: u64,
-}
-
-impl LoopPace {
-    /// For each thread, so that the loop's lock is taken about this often whatever their number.
-    const BATCH_NANOS: u64 = 40_000;
-    /// Less than this is not worth another thread's claim.
-    const LEAST_BATCH_NANOS: u64 = 4_000;
-    /// Slow items in one step cannot spread, so a step is this short, and under 1% of the input.
-    const STEP_NANOS: u64 = 500;
-
-    pub fn new(len: usize, start: Instant) -> Self {
-        Self {
-            longest_step: len / 128,
-            start,
-            last_items: 0,
-            last_nanos: 0,
-        }
-    }
-
-    /// For a thread that goes by what an `earlier` one measured.
-    pub fn joining(len: usize, earlier: Option<Self>) -> Self {
-        let start = Instant::now();
-        Self {
-            start,
-            ..earlier.unwrap_or(Self::new(len, start))
-        }
-    }
-
-    /// Tells whether the batches that others are running end in the time that they should.
-    /// `loop-fold-100k-1ns`: 1.25 times.
-    pub fn await_last_batches(have_ended: impl Fn() -> bool) -> bool {
-        let deadline = Deadline::after(Duration::from_nanos(4 * Self::LEAST_BATCH_NANOS));
-        while !(MODELLED || have_ended() || deadline.has_passed()) {
-            Spin::delay(2);
-        }
-        have_ended()
-    }
-
-    fn items_in(&self, nanos: u64) -> usize {
-        ((self.last_items as u64).saturating_mul(nanos) / self.last_nanos.max(1)) as usize
-    }
-
-    /// Grows gradually, and leaves a quarter of what is `unclaimed` to the other `threads`.
-    pub fn batch(&self, unclaimed: usize, threads: usize) -> usize {
-        let by_time = self.items_in(Self::BATCH_NANOS * threads as u64);
-        let share = match threads {
-            1 if unclaimed <= self.items_in(2 * Self::LEAST_BATCH_NANOS) => unclaimed,
-            _ => (unclaimed - unclaimed / 4).max(self.items_in(Self::LEAST_BATCH_NANOS)),
-        };
-        by_time.min(self.last_items.saturating_mul(64)).min(share)
-    }
-
-    pub fn step(&self) -> usize {
-        let step = self.items_in(Self::STEP_NANOS).min(self.longest_step);
-        // The loop has code of its own for steps of 1 and 4.
-        match step {
-            0..4 => 1,
-            4..32 => 4,
-            _ => step,
-        }
-    }
-
-    /// How many items to run between looks for waiting tasks: a step, were the input long, and
-    /// enough that the early batches of a short loop need no look.
-    pub fn stretch(&self) -> usize {
-        self.items_in(Self::STEP_NANOS).max(64)
-    }
-
-    /// Whether the running batch, of `len` items, has taken clearly longer than it was meant to.
-    pub fn is_overdue(&self, len: usize) -> bool {
-        let spent = nanos(Instant::now().saturating_duration_since(self.start));
-        self.items_in(spent.saturating_sub(Self::BATCH_NANOS)) >= len
-    }
-
-    pub fn record(&mut self, items: usize) {
-        let start = std::mem::replace(&mut self.start, Instant::now());
-        self.last_nanos = nanos(self.start.saturating_duration_since(start));
-        self.last_items = items;
     }
 }
 

@@ -44,7 +44,6 @@ pub fn find_worker(pool: &Arc<Scheduler>, size: Size) -> bool {
     }
 }
 
-/// A map's forks and detached ones may block, and so grow the pool as far as it may go.
 fn size_for(may_block: bool) -> Size {
     if may_block { Size::Max } else { Size::Wanted }
 }
@@ -52,7 +51,7 @@ fn size_for(may_block: bool) -> Size {
 /// Puts a fork in a list. Returns `false` if no worker will take it: it then stays there until
 /// whoever waits for it takes it back.
 pub fn push_fork(pool: &Arc<Scheduler>, fork: Fork) -> bool {
-    let size = size_for(fork.owned_frame().is_some() || pool.forks().is_detached(&fork));
+    let size = size_for(fork.may_block());
     pool.forks().push_to_list(fork, pool.id()) && find_worker(pool, size)
 }
 
@@ -60,11 +59,9 @@ pub fn push_fork(pool: &Arc<Scheduler>, fork: Fork) -> bool {
 pub fn find_successor(pool: &Arc<Scheduler>) {
     pool.dispatch();
     if pool.forks().has_any() {
-        let has_map = pool.forks().list().any(|it| it.owned_frame().is_some());
-        find_worker(
-            pool,
-            size_for(has_map || !pool.forks().detached().is_done()),
-        );
+        // A detached fork may also be on a deque.
+        let may_block = pool.forks().list().has_blocking() || !pool.forks().detached().is_done();
+        find_worker(pool, size_for(may_block));
     } else if pool.idle().has_any() && pool.ready().has_main() {
         pool.idle().notify_one();
     }

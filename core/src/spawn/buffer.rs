@@ -1,11 +1,11 @@
 //! Where a scope's spawns wait when one thread makes very many.
 //!
 //! A fork is an allocation, and crosses to another core by itself. Here the closures lie side by
-//! side, and the buffer's *driver* makes forks of a batch of them on the worker that will run them.
-//! It is out whenever the buffer holds something.
+//! side, and the buffer's [`Driver`] makes forks of a batch of them on the worker that will run them.
 
 use std::collections::VecDeque;
 
+use crate::forks::Driver;
 use crate::os;
 use crate::registry::tuning;
 use crate::sync::Ordering::Relaxed;
@@ -19,14 +19,9 @@ pub(super) const BATCH: usize = if MODELLED { 2 } else { 48 };
 #[derive(Default)]
 pub(super) struct SpawnBuffer {
     direct: AtomicUsize,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
     /// Each is full but the last.
-    batches: VecDeque<Vec<InlineFn>>,
-    has_driver: bool,
+    batches: Mutex<VecDeque<Vec<InlineFn>>>,
+    driver: Driver,
 }
 
 impl SpawnBuffer {
@@ -35,28 +30,33 @@ impl SpawnBuffer {
         self.direct.load(Relaxed) < BATCH && self.direct.fetch_add(1, Relaxed) < BATCH
     }
 
-    /// Returns `true` if the caller has to post the driver.
+    /// Has `post` post the driver, if that is needed.
     #[inline]
-    pub(super) fn push(&self, f: InlineFn) -> bool {
-        let mut state = self.state.lock();
-        match state.batches.back_mut().filter(|it| it.len() < BATCH) {
+    pub(super) fn push(&self, f: InlineFn, post: impl FnOnce()) {
+        let mut batches = self.batches.lock();
+        match batches.back_mut().filter(|it| it.len() < BATCH) {
             Some(batch) => batch.push(f),
-            None => state.batches.push_back(new_batch(f)),
+            None => batches.push_back(new_batch(f)),
         }
-        !std::mem::replace(&mut state.has_driver, true)
+        drop(batches);
+        self.driver.offer(post);
     }
 
-    /// The oldest closures, and whether the driver has to be posted again.
-    pub(super) fn take(&self) -> (Vec<InlineFn>, bool) {
-        let mut state = self.state.lock();
-        if state.batches.front().is_some_and(|it| it.len() < BATCH) {
-            drop(state);
+    /// The oldest closures, for the driver. Has `post` post it again if more are left.
+    pub(super) fn take(&self, post: impl FnOnce()) -> Vec<InlineFn> {
+        let mut batches = self.batches.lock();
+        if batches.front().is_some_and(|it| it.len() < BATCH) {
+            drop(batches);
             tuning::await_more_spawns();
-            state = self.state.lock();
+            batches = self.batches.lock();
         }
-        let batch = state.batches.pop_front().unwrap_or_default();
-        state.has_driver = !state.batches.is_empty();
-        (batch, state.has_driver)
+        self.driver.arrive();
+        let (batch, is_more) = (batches.pop_front(), !batches.is_empty());
+        drop(batches);
+        if is_more {
+            self.driver.offer(post);
+        }
+        batch.unwrap_or_default()
     }
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use crate::forks::{Fork, ForkCache};
 use crate::scheduler::{Scheduler, growth, mail};
 use crate::settings::Size;
+use crate::task::FrameId;
 use crate::trace::in_current_span;
 use crate::worker::{Worker, join, wait};
 
@@ -51,7 +52,7 @@ fn fork(pool: &Scheduler, cache: Option<&ForkCache>, f: impl FnOnce() + Send + '
 
 #[cold]
 fn run_stranded(pool: &Arc<Scheduler>) {
-    while let Some(fork) = pool.forks().list().take(|it| pool.forks().is_detached(it)) {
+    while let Some(fork) = pool.forks().list().take_of(FrameId::NONE) {
         Worker::using(pool, || fork.run());
     }
     // A worker may have started meanwhile, and be staying for them.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::buffer::{self, SpawnBuffer};
 use crate::forks::{Fork, ForkCache, Latch};
-use crate::scheduler::{Scheduler, mail};
+use crate::scheduler::{Scheduler, growth, mail};
 use crate::sync::unwind::Payload;
 use crate::sync::{CachePadded, Mutex, unwind};
 use crate::task::{Frame, InlineFn};
@@ -132,17 +132,18 @@ impl<'scope, X: Sync + 'scope> Scope<'scope, X> {
     fn spawn_buffered(&self, f: impl FnOnce(&Self) + Send + 'scope) {
         // SAFETY: as in `fork`. The buffer's driver keeps the latch open until this is a fork.
         let spawn = unsafe { InlineFn::borrowing(self.contained(f)) };
-        if self.buffer.push(spawn) {
-            self.spawn_directly(Self::unbuffer);
-        }
+        (self.buffer).push(spawn, || self.spawn_directly(Self::unbuffer));
     }
 
     /// The buffer's driver: makes forks of a batch.
     fn unbuffer(&self) {
-        let (batch, is_more) = self.buffer.take();
-        if is_more {
-            self.spawn_directly(Self::unbuffer);
-        }
+        let batch = self
+            .buffer
+            .take(|| match join::are_forks_waiting(&self.pool) {
+                // Behind them, so that a large scope takes turns with other callers.
+                true => _ = growth::push_fork(&self.pool, self.fork(None, Self::unbuffer)),
+                false => self.spawn_directly(Self::unbuffer),
+            });
         let latch = self.latch.get();
         for f in batch {
             // SAFETY: as in `fork`.

@@ -35,12 +35,13 @@ pub const DEPTHS: usize = 32;
 
 /// The number of the thread that waits for a frame, a count, and the frame's depth. Ids decide only
 /// who runs a fork, so one that repeats, after 2³² others, does no harm to memory.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FrameId(u64);
 
 impl FrameId {
     /// Of a task's frame, for which no fork waits.
     pub(crate) const NONE: Self = Self(0);
+    pub(crate) const LAST: Self = Self(u64::MAX);
     const COUNT_SHIFT: u32 = DEPTHS.ilog2();
     const THREAD_SHIFT: u32 = Self::COUNT_SHIFT + 32;
     /// Set if any thread may be the one that waits.

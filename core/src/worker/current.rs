@@ -29,7 +29,7 @@ pub struct Worker {
     stack: Stack,
     /// If the core goes back to another thread: the last frame that this one made before it had it.
     borrowed_after: Option<FrameId>,
-    /// A loop has paused for a task, so a run of forks should pause too.
+    /// A loop has paused, so a run of forks should pause too.
     is_pausing: Cell<bool>,
     is_blocked: Cell<bool>,
     growth_pause: Cell<u32>,
@@ -136,9 +136,7 @@ impl Worker {
     pub(super) fn find_fork_elsewhere(&self, frames: Option<&[FrameId]>) -> Option<Fork> {
         let forks = self.pool.forks();
         let listed = match frames {
-            Some(all) => {
-                (forks.list()).take(|fork| all.iter().any(|id| fork.frame().is_within(*id)))
-            }
+            Some(all) => all.iter().find_map(|id| forks.list().take_within(*id)),
             None => forks.list().pop(),
         };
         let steal = || {
@@ -167,14 +165,32 @@ impl Worker {
         self.pool.is_oversized() || (!self.pool.idle().has_any() && self.are_tasks_waiting())
     }
 
-    /// Whether a loop should leave the rest of its work to its driver.
-    pub fn should_pause(&self) -> bool {
-        self.is_pausing.set(self.is_wanted_elsewhere());
-        self.is_pausing.get()
+    /// Whether forks of other callers may be waiting for this worker.
+    pub(super) fn are_forks_waiting(&self) -> bool {
+        self.core.handle().has_mail()
+            || (!self.pool.forks().list().is_empty() && !self.pool.idle().has_any())
     }
 
-    pub(super) fn has_paused(&self) -> bool {
+    /// Whether a loop should leave the rest of its work to its drivers: for what a run of forks
+    /// pauses for, and for other forks if it `has_had_turn`.
+    pub fn should_pause(&self, has_had_turn: impl FnOnce() -> bool) -> bool {
+        self.is_wanted_elsewhere() || (self.are_forks_waiting() && has_had_turn())
+    }
+
+    /// Says that a loop has paused, so that its driver is not the next thing to run.
+    pub fn pause(&self) {
+        self.is_pausing.set(true);
+    }
+
+    /// Whether a loop has paused since the last call.
+    pub fn has_paused(&self) -> bool {
         self.is_pausing.take()
+    }
+
+    /// Whether a worker could take a fork now: one that is idle, can be started, or waits for forks.
+    #[inline(always)]
+    pub fn has_takers(&self) -> bool {
+        (self.takers() > 0) | self.pool.forks().waiters().has_any()
     }
 
     /// Runs the second half of another worker's split.

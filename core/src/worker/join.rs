@@ -153,3 +153,8 @@ pub fn has_few(pool: &Scheduler, most: usize, other: impl FnOnce() -> bool) -> b
         it.map_or_else(other, |it| it.core().forks().count() < most)
     })
 }
+
+/// Whether this thread is a worker of `pool` for which other callers' forks may be waiting.
+pub fn are_forks_waiting(pool: &Scheduler) -> bool {
+    Worker::with_current_of(pool, |it| it.is_some_and(Worker::are_forks_waiting))
+}

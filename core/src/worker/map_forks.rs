@@ -42,16 +42,9 @@ impl MapForks {
     /// Drops the fork if it is queued. Returns `true` if no worker is busy with one either.
     pub fn take_back(&self) -> bool {
         let is_unused = || Arc::strong_count(&self.frame) == 1;
-        let is_own = |fork: &Fork| fork.frame().id() == self.frame.get().id();
         if !is_unused() {
-            (self
-                .pool
-                .forks()
-                .list_for(self.frame.get(), self.pool.id())
-                .0
-                .take(is_own)
-                .into_iter())
-            .for_each(Fork::discard);
+            let (list, _) = self.pool.forks().list_for(self.frame.get(), self.pool.id());
+            (list.take_of(self.frame.get().id()).into_iter()).for_each(Fork::discard);
         }
         is_unused()
     }

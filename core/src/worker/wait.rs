@@ -57,15 +57,17 @@ pub fn until(pool: &Arc<Scheduler>, frame: &Frame, done: impl Fn() -> bool, park
     });
 }
 
-/// Runs one fork of `frame` that no worker has begun, if it finds one.
-pub fn run_untaken(worker: &Worker, frame: &Frame) {
+/// Runs one fork of `frame` that no worker has begun. Returns `false` if it finds none.
+pub fn run_untaken(worker: &Worker, frame: &Frame) -> bool {
     let find = || worker.find_fork_elsewhere(Some(&[frame.id()]));
     while let Some(fork) = worker.core().forks().pop().or_else(find) {
-        match fork.frame().id() == frame.id() {
-            true => return worker.cache().run(fork, None),
-            false => Helper::new(worker, worker.pool(), frame).run_or_pass_on(fork, &[]),
+        if fork.frame().id() == frame.id() {
+            worker.cache().run(fork, None);
+            return true;
         }
+        Helper::new(worker, worker.pool(), frame).run_or_pass_on(fork, &[]);
     }
+    false
 }
 
 /// Runs one fork, whatever it is part of: this worker's own or, if it `may_steal`, any. Returns
@@ -132,8 +134,7 @@ fn block(pool: &Arc<Scheduler>, frame: &Frame, done: impl Fn() -> bool, park: im
 /// For a thread that is not a worker of `pool`.
 fn park_unless_stranded(pool: &Scheduler, frame: &Frame, park: impl Fn()) {
     let _entry = pool.forks().waiters().outsiders().watch();
-    let is_own = |fork: &Fork| fork.frame().is_within(frame.id());
-    if !(pool.registry().is_stopped() && pool.forks().list().any(is_own)) {
+    if !(pool.registry().is_stopped() && pool.forks().list().has_within(frame.id())) {
         park();
     }
 }
@@ -147,7 +148,7 @@ fn run_stranded(pool: &Arc<Scheduler>, frame: &Frame) -> bool {
             && !growth::find_worker(pool, Size::Wanted)
     };
     let fork = (!is_for_workers || pool.registry().is_stopped() || has_no_worker())
-        .then(|| list.take(|fork| fork.frame().is_within(frame.id())));
+        .then(|| list.take_within(frame.id()));
     (fork
         .flatten()
         .map(|fork| Worker::using(pool, || fork.run())))

@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::convert::Infallible;
 use std::mem;
 use std::sync::Arc;
 
@@ -10,7 +9,10 @@ use millpond_core::scheduler::Scheduler;
 use millpond_core::sync::unwind;
 use millpond_core::worker::{Worker, join};
 
-use super::job;
+use super::body::Body;
+use super::call;
+use super::piece::Position;
+use crate::parallel::contained::Contained;
 use crate::parallel::split::Split;
 
 const WRONG_LENGTH: &str = "a `Split` gave fewer items than its length";
@@ -84,49 +86,75 @@ impl<R> Drop for Written<R> {
     }
 }
 
-pub(super) fn map_vec<P: Split<Part = P>, R: Send>(
+struct Collect<'a, F>(&'a F);
+
+impl<P: Split<Part = P>, R: Send, E: Send, F> Body<WithPlaces<P, R>> for Collect<'_, F>
+where
+    F: Fn(P::Item) -> Result<R, E> + Sync,
+{
+    type Total = Written<R>;
+    type Error = E;
+
+    #[inline]
+    fn add(
+        &self,
+        total: &mut Option<Written<R>>,
+        _: Position,
+        parts: impl Iterator<Item = WithPlaces<P, R>>,
+    ) -> Result<(), E> {
+        // A local, so that its length stays in a register.
+        let mut so_far = total.take();
+        for WithPlaces(items, Places { start, len }) in parts {
+            let written = so_far.get_or_insert(Written { start, len: 0 });
+            assert!(written.is_followed_by(start), "{WRONG_LENGTH}");
+            let mut items = Contained::new((0..len).zip(items.into_items()));
+            for (index, item) in &mut *items {
+                let result = (self.0)(item)?;
+                // SAFETY: it is one of this step's places, which lie in the vector's unused capacity.
+                unsafe { start.add(index).write(result) };
+                written.len += 1;
+            }
+        }
+        *total = so_far;
+        Ok(())
+    }
+
+    fn merge(&self, left: &mut Option<Written<R>>, right: &mut Option<Written<R>>) {
+        if let (Some(left), Some(right)) = (left, right) {
+            assert!(left.is_followed_by(right.start), "{WRONG_LENGTH}");
+            left.len += mem::take(&mut right.len);
+        }
+    }
+}
+
+#[inline]
+pub(super) fn try_map_vec<P: Split<Part = P>, R: Send, E: Send>(
     pool: &Arc<Scheduler>,
     input: P,
-    f: impl Fn(P::Item) -> R + Sync,
-) -> Vec<R> {
+    f: impl Fn(P::Item) -> Result<R, E> + Sync,
+) -> Result<Vec<R>, E> {
     // `Written` reports to the pool in use. Carrying its own would slow the shortest steps.
     let f = &*pool.user_code().guard(f);
     Worker::using(pool, || collect(pool, input, f))
 }
 
-fn collect<P: Split<Part = P>, R: Send>(
+#[inline]
+fn collect<P: Split<Part = P>, R: Send, E: Send>(
     pool: &Arc<Scheduler>,
     input: P,
-    f: impl Fn(P::Item) -> R + Sync,
-) -> Vec<R> {
+    f: &(impl Fn(P::Item) -> Result<R, E> + Sync),
+) -> Result<Vec<R>, E> {
     let len = input.split_len();
     let mut results = Vec::<R>::with_capacity(len);
     // The vector is not touched until the loop is over, so every pointer made from this stays valid.
     let start = results.as_mut_ptr();
-    let step = |written: Option<Written<R>>, WithPlaces(items, places): WithPlaces<P, R>| {
-        let Places { start, len } = places;
-        let mut written = written.unwrap_or(Written { start, len: 0 });
-        assert!(written.is_followed_by(start), "{WRONG_LENGTH}");
-        for (index, item) in (0..len).zip(items.into_items()) {
-            let result = f(item);
-            // SAFETY: it is one of this step's places, which lie in the vector's unused capacity.
-            unsafe { start.add(index).write(result) };
-            written.len += 1;
-        }
-        Ok::<_, Infallible>(written)
-    };
-    let merge = |mut left: Written<R>, mut right: Written<R>| {
-        assert!(left.is_followed_by(right.start), "{WRONG_LENGTH}");
-        left.len += mem::take(&mut right.len);
-        left
-    };
-    let Ok(written) = job::run(pool, WithPlaces(input, Places { start, len }), step, merge);
-    let mut written = written.unwrap_or(Written { start, len: 0 });
+    let input = WithPlaces(input, Places { start, len });
+    let mut written = call::run(pool, input, &Collect(f), || Written { start, len: 0 })?;
     assert!(
         written.start == start && written.len == len,
         "{WRONG_LENGTH}"
     );
     // SAFETY: all `len` places have been written, and the vector is their only owner from now on.
     unsafe { results.set_len(mem::take(&mut written.len)) };
-    results
+    Ok(results)
 }

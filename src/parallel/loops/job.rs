@@ -1,400 +1,329 @@
-//! Running a loop.
+//! Sharing a loop between threads.
 //!
-//! The caller starts at once, as a worker. Others come by the loop's *driver*, a fork that is out
-//! whenever an item is unclaimed, so a slow first item spreads too.
+//! The caller starts at once, as a worker. Each thread keeps its items in a [`Range`] with a driver
+//! of its own. The worker that takes a driver splits that range and offers two drivers in turn, so
+//! workers join in a tree.
 //!
-//! Each thread times its batches and sizes the next from that. It runs a batch in short *steps*,
-//! with one load between them, and gives the rest back if it has been *interrupted*: by a failure,
-//! or by a thread that has had nothing to do for a while, so that items which turn slow spread.
-//! It also gives back the rest of a batch that has turned slow if the pool needs its worker.
+//! A thread claims a batch at a time. It gives back the rest of one if it is *interrupted*: by a
+//! failure, by a new round, or by a thread that has found nothing to claim, so that items which turn
+//! slow spread. A thread that the pool needs *pauses*: it leaves its items in the backlog, and its
+//! driver out for them.
 
-use std::panic::resume_unwind;
 use std::sync::Arc;
 
-use millpond_core::registry::LoopPace;
 use millpond_core::scheduler::Scheduler;
-use millpond_core::sync::Ordering::Relaxed;
-use millpond_core::sync::unwind::Payload;
-use millpond_core::sync::{AtomicUsize, CachePadded, Instant, Mutex, thread, unwind};
-use millpond_core::worker::{Worker, borrow, join, wait};
-
-use super::ranges::{Batch, Position, Ranges};
-use crate::parallel::split::Split;
 use millpond_core::spawn::Scope;
+use millpond_core::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use millpond_core::sync::{AtomicBool, AtomicUsize, CachePadded, thread, unwind};
+use millpond_core::worker::{Worker, borrow, wait};
 
-enum Failure<E> {
-    Error(E),
-    Panic(Payload),
-}
+use super::backlog::Backlog;
+use super::body::Body;
+use super::failure::{Failure, FirstFailure};
+use super::history::History;
+use super::pace::{self, Pace};
+use super::piece::{Batch, Piece, Position};
+use super::range::Range;
+use super::rounds::Rounds;
+use super::steps::{self, Stops};
+use super::totals::{Run, Totals};
+use crate::parallel::split::Split;
 
-struct State<P, A, E> {
-    ranges: Ranges<P, A>,
-    /// A panic, or else the earliest error.
-    failure: Option<Failure<E>>,
-    has_driver: bool,
-    /// Of the latest batch, for a thread that joins.
-    pace: Option<LoopPace>,
-}
-
-/// One thread's hold on a loop. It is kept out of reach of unwinding, where a panicking destructor
-/// would abort.
-struct Held<P, A> {
-    range: Option<Position>,
-    accumulator: Option<A>,
-    batch: Option<Batch<P>>,
-}
-
-/// The items of a batch that have not been run. Unwinding drops them without the risk of an abort.
-struct Rest<P>(Option<P>);
-
-impl<P> Drop for Rest<P> {
-    #[inline]
-    fn drop(&mut self) {
-        if std::mem::needs_drop::<P>() {
-            unwind::catch(|| drop(self.0.take())).unwrap_or_else(join::absorb_panic);
-        }
-    }
-}
-
-/// How far a batch has come. It counts the items when it drops, so that a panic loses none.
-struct Progress<'a> {
-    pool: &'a Scheduler,
-    /// The items in the steps that succeeded.
-    done: usize,
-    /// Of a step that fails, only one item is known to have run.
-    has_failed: bool,
-}
-
-impl Drop for Progress<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        Worker::count_items(self.pool, self.done + usize::from(self.has_failed));
-    }
-}
-
-/// What can end a batch early.
-struct Stops<'a> {
-    /// The count when the batch was claimed.
-    interrupts: usize,
-    /// How many items pass between looks at the pool, which cost more than the shortest steps.
-    stretch: usize,
-    pace: &'a LoopPace,
-}
-
-struct Job<'a, P, A, E, F> {
+struct Job<'a, P, B: Body<P>> {
     pool: &'a Arc<Scheduler>,
-    len: usize,
-    /// Adds some items to an accumulator, which is `None` at the start of a range.
-    step: F,
-    state: Mutex<State<P, A, E>>,
-    /// Rises, under the lock, at each interruption and when the last batch ends.
+    body: &'a B,
+    longest_step: usize,
+    backlog: Backlog<P>,
+    /// Of a loop that can fail.
+    rounds: Option<Rounds<P>>,
+    totals: Totals<B::Total>,
+    failure: FirstFailure<B::Error>,
+    /// The threads that have items.
+    working: AtomicUsize,
+    drivers_out: AtomicUsize,
+    met_slow_items: AtomicBool,
+    /// Read before every step, so it has a cache line to itself.
     interrupts: CachePadded<AtomicUsize>,
 }
 
-/// Applies `step` to every item of `input`, and merges the accumulators in order. Gives `None` for
-/// an empty input.
-pub(super) fn run<P, A, E>(
+/// Adds the items of `input` to the run that is `done`, in a loop of `len` items in all.
+#[inline(never)]
+pub(super) fn run<P: Split<Part = P>, B: Body<P>>(
     pool: &Arc<Scheduler>,
-    input: P,
-    step: impl Fn(Option<A>, P) -> Result<A, E> + Sync,
-    merge: impl Fn(A, A) -> A,
-) -> Result<Option<A>, E>
-where
-    P: Split<Part = P>,
-    A: Send,
-    E: Send,
-{
-    let len = input.split_len();
-    let job = Job {
-        pool,
-        len,
-        step,
-        state: Mutex::new(State {
-            ranges: Ranges::new(input),
-            failure: None,
-            has_driver: false,
-            pace: None,
-        }),
-        interrupts: CachePadded::default(),
-    };
-    if len > 0 {
-        Scope::run(pool, (), |scope| Worker::using(pool, || job.lead(scope)));
-    }
-    let State {
-        ranges,
-        mut failure,
-        ..
-    } = job.state.into_inner();
-    let mut total = None;
-    for (mut accumulator, rest) in ranges.into_parts() {
-        if failure.is_none() {
-            let add = || {
-                total = match (total.take(), accumulator.take()) {
-                    (Some(left), Some(right)) => Some(merge(left, right)),
-                    (left, right) => left.or(right),
-                };
-            };
-            failure = unwind::catch(add).err().map(Failure::Panic);
+    (done, input): (Option<Run<B::Total>>, Piece<P>),
+    body: &B,
+    (history, len): (History, usize),
+) -> Result<Option<Box<Option<B::Total>>>, B::Error> {
+    // What is left over is dropped in here, and reports its panics to the pool in use.
+    Worker::using(pool, || {
+        let (job, first) = Job::new(pool, body, input, history.longest_step(len));
+        done.into_iter().for_each(|run| job.finish(run));
+        let nanos = first.and_then(|first| Scope::run(pool, (), |scope| job.lead(scope, first)));
+        history.record(nanos, job.met_slow_items.load(Relaxed));
+        let (totals, failure) = job.into_outcome();
+        match failure {
+            Some(failure) => Err((drop(totals), failure.raise()).1),
+            None => Ok(totals.into_total()),
         }
-        pool.user_code().drop_each(accumulator);
-        if std::mem::needs_drop::<P>() {
-            // A `VecPart` reports all its panics but one to the pool in use.
-            Worker::using(pool, || pool.user_code().drop_each(rest));
-        }
-    }
-    let Some(failure) = failure else {
-        return Ok(total);
-    };
-    pool.user_code().drop_each(total);
-    match failure {
-        Failure::Error(error) => Err(error),
-        Failure::Panic(payload) => resume_unwind(payload),
-    }
+    })
 }
 
-impl<P, A, E, F> Job<'_, P, A, E, F>
-where
-    P: Split<Part = P>,
-    A: Send,
-    E: Send,
-    F: Fn(Option<A>, P) -> Result<A, E> + Sync,
-{
-    fn lead<'s>(&'s self, scope: &Scope<'s>) {
-        // A worker in the middle of a task has no other work that it could turn to.
-        if Worker::with_current_of(self.pool, |worker| worker.is_some()) {
-            self.work(scope, false, Some(LoopPace::new(self.len, Instant::now())));
-        } else if !borrow::worker(self.pool, || _ = self.work(scope, true, None)) {
-            self.state.lock().has_driver = true;
-            self.post(scope);
-        }
+impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
+    /// Also returns the items to begin with.
+    fn new(
+        pool: &'a Arc<Scheduler>,
+        body: &'a B,
+        input: Piece<P>,
+        longest_step: usize,
+    ) -> (Self, Option<Piece<P>>) {
+        let (rounds, first) = match B::CAN_FAIL {
+            true => {
+                let rounds = Rounds::new(input);
+                let first = rounds.open(least_round(pool));
+                (Some(rounds), first)
+            }
+            false => (None, Some(input).filter(|it| !it.is_empty())),
+        };
+        let job = Self {
+            pool,
+            body,
+            longest_step,
+            backlog: Backlog::new(),
+            rounds,
+            totals: Totals::new(),
+            failure: FirstFailure::new(),
+            working: AtomicUsize::new(0),
+            drivers_out: AtomicUsize::new(0),
+            met_slow_items: AtomicBool::new(false),
+            interrupts: CachePadded::default(),
+        };
+        (job, first)
     }
 
-    fn post<'s>(&'s self, scope: &Scope<'s>) {
-        let poster = thread::current().id();
-        scope.spawn_findable(move |scope| {
-            let is_helper = thread::current().id() != poster;
-            self.state.lock().has_driver = false;
-            if !self.work(scope, true, None) && is_helper {
-                Worker::with_current(|worker| worker.map(Worker::note_no_help));
-            }
+    fn into_outcome(self) -> (Totals<B::Total>, Option<Failure<B::Error>>) {
+        (self.totals, self.failure.into_inner())
+    }
+
+    /// Returns how long the loop took, if this thread is a worker that ran it to its end.
+    fn lead<'s>(&'s self, scope: &Scope<'s>, first: Piece<P>) -> Option<u64> {
+        let (range, mut first, mut nanos) = (Arc::new(Range::new()), Some(first), None);
+        let mut work = |may_pause| {
+            let piece = first.take().filter(|_| range.try_own());
+            let worked = piece.map(|piece| self.work(scope, &range, piece, may_pause));
+            nanos = worked.filter(|_| self.is_over());
+        };
+        if self.with_worker(|_| true) {
+            // A worker in the middle of a task has no other work that it could turn to.
+            work(false);
+        } else {
+            borrow::worker(self.pool, || {
+                work(true);
+                let may_go_on = || !self.with_worker(Worker::has_paused) || self.is_over();
+                while may_go_on() && self.run_a_driver(scope) {}
+            });
+        }
+        if let Some(first) = first {
+            self.backlog.push(first);
+            self.offer(scope, &range);
+        }
+        nanos
+    }
+
+    fn offer<'s>(&'s self, scope: &Scope<'s>, range: &Arc<Range<P>>) {
+        range.driver().offer(|| {
+            let (range, poster) = (range.clone(), thread::current().id());
+            self.drivers_out.fetch_add(1, Relaxed);
+            scope.spawn_findable(move |scope| {
+                if !self.drive(scope, &range) && thread::current().id() != poster {
+                    Worker::with_current(|worker| worker.map(Worker::note_no_help));
+                }
+            });
         });
     }
 
-    /// Runs batches until none is left or, if it `may_pause`, the pool needs this worker. Tells
-    /// whether it ran any.
-    fn work<'s>(&'s self, scope: &Scope<'s>, may_pause: bool, pace: Option<LoopPace>) -> bool {
-        let mut held = Held {
-            range: None,
-            accumulator: None,
-            batch: None,
+    /// The driver of `range`. Tells whether it found anything to do.
+    fn drive<'s>(&'s self, scope: &Scope<'s>, range: &Arc<Range<P>>) -> bool {
+        self.drivers_out.fetch_sub(1, Relaxed);
+        range.driver().arrive();
+        let split = || self.catch(|| range.split_off(self.failure.end()))?;
+        let Some(piece) = self.backlog.take().or_else(split) else {
+            if !pace::await_batch(|| !range.is_owned() || range.driver().is_out()) {
+                self.interrupt();
+            }
+            return false;
         };
-        let outcome = unwind::catch(|| self.run_batches(scope, &mut held, pace, may_pause));
-        outcome.unwrap_or_else(|payload| {
-            self.fail(0, Failure::Panic(payload));
-            self.pool.user_code().drop_each(held.batch);
-            self.pool.user_code().drop_each(held.accumulator);
-            self.end_driver(scope);
-            true
-        })
+        if range.try_own() {
+            self.work(scope, range, piece, true);
+        } else {
+            self.offer(scope, range);
+            // One for that driver, and one for the new range's.
+            self.pool.idle().notify_another();
+            let own = Arc::new(Range::new());
+            own.try_own();
+            self.work(scope, &own, piece, true);
+        }
+        // Left out, they would make the loop wait for a worker, behind any tasks.
+        while self.is_over() && self.run_a_driver(scope) {}
+        true
     }
 
-    fn run_batches<'s>(
+    fn run_a_driver(&self, scope: &Scope<'_>) -> bool {
+        self.drivers_out.load(Relaxed) > 0
+            && self.with_worker(|worker| wait::run_untaken(worker, scope.frame()))
+    }
+
+    fn is_over(&self) -> bool {
+        self.working.load(Relaxed) == 0 && self.backlog.is_empty()
+    }
+
+    /// Runs `first` in the caller's `range`, and then the backlog, unless it `may_pause` and the
+    /// pool needs this worker. Returns how many nanoseconds it worked.
+    fn work<'s>(
         &'s self,
         scope: &Scope<'s>,
-        held: &mut Held<P, A>,
-        mut pace: Option<LoopPace>,
+        range: &Arc<Range<P>>,
+        first: Piece<P>,
+        may_pause: bool,
+    ) -> u64 {
+        self.working.fetch_add(1, Relaxed);
+        let (mut next, mut pace) = (Some(first), Pace::new(self.longest_step));
+        while let Some(piece) = next {
+            let run = || self.run_piece(scope, range, piece, &mut pace, may_pause);
+            let is_pausing = self.catch(run) == Some(true);
+            let is_needed = |it: &Piece<P>| it.start() < self.failure.end() && !it.is_empty();
+            let rest = self.catch(|| range.replace(None).filter(is_needed));
+            (rest.flatten().into_iter()).for_each(|rest| self.backlog.push(rest));
+            if is_pausing {
+                self.with_worker(|worker| (worker.pause(), true).1);
+            }
+            next = (!is_pausing).then(|| self.backlog.take()).flatten();
+        }
+        range.release();
+        if !self.backlog.is_empty() {
+            self.offer(scope, range);
+        }
+        // Pairs with itself: the last to leave sees the others' backlog and drivers.
+        self.working.fetch_sub(1, AcqRel);
+        pace.nanos_worked()
+    }
+
+    /// Runs batches until none is left, an earlier piece has no thread, or it should pause. Tells
+    /// whether it should.
+    fn run_piece<'s>(
+        &'s self,
+        scope: &Scope<'s>,
+        range: &Arc<Range<P>>,
+        piece: Piece<P>,
+        pace: &mut Pace,
         may_pause: bool,
     ) -> bool {
-        let (mut has_run, mut is_leaving) = (false, false);
-        loop {
-            let mut state = self.state.lock();
-            let pace = pace.get_or_insert_with(|| LoopPace::joining(self.len, state.pace));
-            state.pace = Some(*pace);
-            Self::next_batch(&mut state.ranges, held, pace, is_leaving);
-            let (is_all_claimed, owners) = (!state.ranges.has_unclaimed(), state.ranges.owners());
-            let had_driver = state.has_driver;
-            state.has_driver |= !is_all_claimed;
-            let interrupts = match owners == 0 && has_run {
-                true => self.interrupt(),
-                false => self.interrupts.load(Relaxed),
+        let (start, mut run) = (piece.start(), None);
+        range.replace(Some(piece));
+        let is_pausing = loop {
+            // Acquire: pairs with `interrupt`, so that its cause is seen or it is still to come.
+            let mut interrupts = self.interrupts.load(Acquire);
+            let size = |unclaimed| pace.batch(unclaimed, self.working.load(Relaxed));
+            let Some((batch, has_more)) = range.claim(self.failure.end(), size) else {
+                break false;
             };
-            drop(state);
-            if !is_all_claimed && !had_driver {
-                self.post(scope);
+            if self.open_round_after(batch.len, pace) {
+                interrupts = interrupts.wrapping_add(1);
             }
-            if held.batch.is_none() {
-                if is_all_claimed && had_driver && may_pause {
-                    self.end_driver(scope);
-                } else if is_all_claimed && !had_driver && owners > 0 {
-                    self.interrupt_if_slow(interrupts);
-                }
-                return has_run;
+            // With nothing left, the driver still brings the thread that would interrupt.
+            if has_more || batch.len > 1 || !self.backlog.is_empty() {
+                self.offer(scope, range);
             }
-            has_run = true;
-            self.run_batch(held, pace, interrupts, may_pause);
-            is_leaving = may_pause && self.is_wanted_elsewhere();
-        }
-    }
-
-    #[inline]
-    fn is_wanted_elsewhere(&self) -> bool {
-        Worker::with_current_of(self.pool, |it| it.is_some_and(Worker::should_pause))
-    }
-
-    /// Call under the lock.
-    fn interrupt(&self) -> usize {
-        self.interrupts.fetch_add(1, Relaxed) + 1
-    }
-
-    /// With nothing left to claim, has the others give back the rest of batches that do not end soon.
-    fn interrupt_if_slow(&self, interrupts: usize) {
-        if !LoopPace::await_last_batches(|| self.interrupts.load(Relaxed) != interrupts) {
-            let _state = self.state.lock();
-            self.interrupt();
-        }
-    }
-
-    /// Runs a driver that has nothing left to do, or the loop would wait for it behind the tasks.
-    fn end_driver(&self, scope: &Scope<'_>) {
-        Worker::with_current_of(self.pool, |worker| {
-            worker.inspect(|worker| wait::run_untaken(worker, scope.frame()));
-        });
-    }
-
-    fn next_batch(
-        ranges: &mut Ranges<P, A>,
-        held: &mut Held<P, A>,
-        pace: &mut LoopPace,
-        is_leaving: bool,
-    ) {
-        if let Some(range) = held.range {
-            if let Some(rest) = held.batch.take() {
-                ranges.give_back(range, rest);
+            let run = run.get_or_insert_with(|| self.totals.resume(start));
+            if let Some(rest) = self.run_batch(run, batch, pace, (interrupts, may_pause)) {
+                (self.rounds.iter()).for_each(|rounds| rounds.count_returned(rest.len));
+                range.give_back(rest);
             }
-            if !is_leaving {
-                let threads = ranges.owners();
-                held.batch = ranges.claim(range, |len| pace.batch(len, threads));
+            if may_pause && pace.has_had_batch() && self.should_pause(pace) {
+                break true;
+            } else if self.backlog.has_before(run.start) {
+                break false;
             }
-            if held.batch.is_none() {
-                ranges.release(range, held.accumulator.take());
-                held.range = None;
-            }
-        }
-        if held.range.is_none()
-            && !is_leaving
-            && let Some((range, accumulator)) = ranges.acquire()
-        {
-            (held.range, held.accumulator) = (Some(range), accumulator);
-            let threads = ranges.owners();
-            held.batch = ranges.claim(range, |len| pace.batch(len, threads));
-        }
+        };
+        run.into_iter().for_each(|run| self.finish(run));
+        is_pausing
     }
 
-    /// Leaves in `held` what it has not run.
+    /// Counts some `claimed` items. Returns `true` if that has opened a round, and interrupted.
+    fn open_round_after(&self, claimed: usize, pace: &Pace) -> bool {
+        let rounds = (self.rounds.as_ref()).filter(|it| it.count_claimed(claimed));
+        let round = rounds
+            .filter(|_| !self.failure.has_failed())
+            .and_then(|it| {
+                let batches = pace.full_batch().saturating_mul(self.working.load(Relaxed));
+                it.open(batches.max(least_round(self.pool)))
+            });
+        let Some(round) = round else { return false };
+        self.backlog.push(round);
+        // With rounds to come, no thread would find nothing to claim.
+        self.interrupt();
+        true
+    }
+
+    /// Returns what it has not run, unless it failed.
     #[inline(never)]
     fn run_batch(
         &self,
-        held: &mut Held<P, A>,
-        pace: &mut LoopPace,
-        interrupts: usize,
-        may_pause: bool,
-    ) {
-        let Some(Batch { start, len, items }) = held.batch.take() else {
-            return;
-        };
-        let (mut rest, accumulator) = (Rest(Some(items)), held.accumulator.take());
+        run: &mut Run<B::Total>,
+        batch: Batch<P>,
+        pace: &mut Pace,
+        (interrupts, may_pause): (usize, bool),
+    ) -> Option<Batch<P>> {
+        let (len, counter) = (batch.len, &*self.interrupts);
         let stops = Stops {
-            interrupts,
+            is_interrupted: || counter.load(Relaxed) != interrupts,
+            // A batch that is on time ends soon anyway.
+            should_pause: || self.should_pause(pace) && pace.is_overdue(len),
             stretch: if may_pause { pace.stretch() } else { len },
-            pace,
         };
-        let mut progress = Progress {
-            pool: self.pool,
-            done: 0,
-            has_failed: true,
-        };
-        let outcome = match pace.step() {
-            // Apart, so that these compile to plain loops.
-            1 => self.run_steps(&mut rest, &mut progress.done, accumulator, len, 1, stops),
-            4 => self.run_steps(&mut rest, &mut progress.done, accumulator, len, 4, stops),
-            step => self.run_steps(&mut rest, &mut progress.done, accumulator, len, step, stops),
-        };
-        progress.has_failed = outcome.is_err();
-        let done = progress.done;
-        let start = start + done as Position;
-        match outcome {
-            Ok(accumulator) => {
-                held.accumulator = accumulator;
-                let items = rest.0.take_if(|_| done < len);
-                held.batch = items.map(|items| Batch {
-                    start,
-                    len: len - done,
-                    items,
-                });
-            }
-            Err(error) => self.fail(start, Failure::Error(error)),
+        let batch = (batch, pace.step());
+        let rest = steps::run((self.pool, self.body), &mut run.total, batch, stops);
+        let rest = rest.map_err(|failure| self.fail(failure)).ok()?;
+        let done = len - rest.as_ref().map_or(0, |it| it.len);
+        run.end += done as Position;
+        if pace.record(done, rest.is_some()) {
+            self.met_slow_items.store(true, Relaxed);
         }
-        self.pool.user_code().drop_each(rest.0.take());
-        pace.record(if done == len { len } else { 0 });
+        rest
     }
 
-    /// Adds the items of each step that succeeds to `done`.
-    #[inline(always)]
-    fn run_steps(
-        &self,
-        rest: &mut Rest<P>,
-        done: &mut usize,
-        mut accumulator: Option<A>,
-        len: usize,
-        step: usize,
-        stops: Stops<'_>,
-    ) -> Result<Option<A>, E> {
-        let in_whole_steps = len.saturating_sub(step - 1);
-        while *done < in_whole_steps {
-            // A batch that is on time ends soon anyway, and with tasks always waiting, cutting
-            // each one short would leave the loop a single step each time.
-            if *done > 0 && self.is_wanted_elsewhere() && stops.pace.is_overdue(len) {
-                return Ok(accumulator);
-            }
-            let end = *done + stops.stretch.min(in_whole_steps - *done);
-            while let Some(items) = rest.0.take() {
-                let (items, later) = items.split_into(step);
-                rest.0 = Some(later);
-                accumulator = Some((self.step)(accumulator, items)?);
-                *done += step;
-                if self.interrupts.load(Relaxed) != stops.interrupts {
-                    return Ok(accumulator);
-                } else if *done >= end {
-                    break;
-                }
-            }
+    fn finish(&self, run: Run<B::Total>) {
+        if !self.failure.has_failed() {
+            (self.totals).add(run, |left, right| self.body.merge(left, right));
         }
-        if let Some(items) = rest.0.take_if(|_| *done < len) {
-            accumulator = Some((self.step)(accumulator, items)?);
-            *done = len;
-        }
-        Ok(accumulator)
+    }
+
+    fn should_pause(&self, pace: &Pace) -> bool {
+        self.with_worker(|worker| worker.should_pause(|| pace.has_had_turn()))
+    }
+
+    /// `false` if this thread is not one of the pool's workers.
+    #[inline]
+    fn with_worker(&self, ask: impl FnOnce(&Worker) -> bool) -> bool {
+        Worker::with_current_of(self.pool, |worker| worker.is_some_and(ask))
+    }
+
+    fn interrupt(&self) {
+        self.interrupts.fetch_add(1, Release);
+    }
+
+    fn catch<R>(&self, user_code: impl FnOnce() -> R) -> Option<R> {
+        (unwind::catch(user_code).map_err(|payload| self.fail(Failure::Panic(payload)))).ok()
     }
 
     #[cold]
-    fn fail(&self, position: Position, failure: Failure<E>) {
-        let mut state = self.state.lock();
+    fn fail(&self, failure: Failure<B::Error>) {
+        let _loser = self.failure.record(failure);
         self.interrupt();
-        let is_earliest = state.ranges.fail_at(position);
-        let wins = match (&state.failure, &failure) {
-            (Some(Failure::Panic(_)), _) => false,
-            (_, Failure::Panic(_)) => true,
-            _ => is_earliest,
-        };
-        let loser = if wins {
-            state.failure.replace(failure)
-        } else {
-            Some(failure)
-        };
-        drop(state);
-        match loser {
-            Some(Failure::Panic(payload)) => self.pool.user_code().drop_each([payload]),
-            error => self.pool.user_code().drop_each(error),
-        }
+        self.backlog.cut_at(self.failure.end());
     }
+}
+
+/// Enough that slow items keep every worker busy.
+fn least_round(pool: &Scheduler) -> usize {
+    pool.limits().first_growth().max(pool.workers()).max(1) * 2
 }

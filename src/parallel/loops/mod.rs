@@ -1,74 +1,108 @@
 //! Parallel loops over slices, ranges and vectors.
 
+mod backlog;
+mod body;
+mod call;
 mod collect;
+mod failure;
+mod history;
 mod job;
-mod ranges;
+mod pace;
+mod piece;
+mod range;
+mod reduce;
+mod rounds;
+mod steps;
+mod totals;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use millpond_core::global::with_current_pool;
 use millpond_core::scheduler::Scheduler;
+use millpond_core::worker::Worker;
 
+use self::body::{Fold, TryFold};
+use self::reduce::{Nodes, Reduce};
 use crate::parallel::split::Split;
 use crate::pool::Pool;
-use millpond_core::global::with_current_pool;
 
 /// The whole input, as a part. A part survives panicking destructors, which a `Vec` does not.
+#[inline]
 fn whole<S: Split>(input: S) -> S::Part {
     input.split_into(0).1
 }
 
-fn try_for_each_on<S: Split, E: Send>(
-    pool: &Arc<Scheduler>,
-    input: S,
-    f: impl Fn(S::Item) -> Result<(), E> + Sync,
-) -> Result<(), E> {
-    let f = &*pool.user_code().guard(f);
-    let step = |_, part: S::Part| {
-        let mut items = part.into_items();
-        let outcome = items.try_for_each(f);
-        if outcome.is_err() {
-            // A panic of a skipped item's destructor would leak the error on its way out.
-            pool.user_code().drop_each([items]);
-        }
-        outcome
-    };
-    job::run(pool, whole(input), step, |(), ()| ()).map(drop)
-}
-
+#[inline]
 fn fold_on<S: Split, A: Send>(
     pool: &Arc<Scheduler>,
     input: S,
     init: impl Fn() -> A + Sync,
     step: impl Fn(A, S::Item) -> A + Sync,
-    merge: impl Fn(A, A) -> A,
+    merge: impl Fn(A, A) -> A + Sync,
 ) -> A {
     let init = &*pool.user_code().guard(init);
     let step = &*pool.user_code().guard(step);
     let merge = &*pool.user_code().guard(merge);
-    let step = |so_far: Option<A>, part: S::Part| {
-        let so_far = so_far.unwrap_or_else(init);
-        Ok::<_, Infallible>(part.into_items().fold(so_far, step))
-    };
-    let Ok(total) = job::run(pool, whole(input), step, merge);
-    total.unwrap_or_else(init)
+    let Ok(total) = call::run(pool, whole(input), &Fold { init, step, merge }, init);
+    total
+}
+
+#[inline]
+fn try_fold_on<S: Split, A: Send, E: Send>(
+    pool: &Arc<Scheduler>,
+    input: S,
+    init: impl Fn() -> A + Sync,
+    step: impl Fn(A, S::Item) -> Result<A, E> + Sync,
+    merge: impl Fn(A, A) -> A + Sync,
+) -> Result<A, E> {
+    let init = &*pool.user_code().guard(init);
+    let step = &*pool.user_code().guard(step);
+    let merge = &*pool.user_code().guard(merge);
+    let body = TryFold(Fold { init, step, merge });
+    call::run(pool, whole(input), &body, init)
+}
+
+#[inline]
+fn map_vec_on<S: Split, R: Send>(
+    pool: &Arc<Scheduler>,
+    input: S,
+    f: impl Fn(S::Item) -> R + Sync,
+) -> Vec<R> {
+    let f = move |item| Ok::<_, Infallible>(f(item));
+    let Ok(results) = collect::try_map_vec(pool, whole(input), f);
+    results
+}
+
+#[inline]
+fn reduce_on<S: Split, A: Send>(
+    pool: &Arc<Scheduler>,
+    input: S,
+    f: impl Fn(S::Item) -> A + Sync,
+    merge: impl Fn(A, A) -> A + Sync,
+) -> Option<A> {
+    let f = &*pool.user_code().guard(f);
+    let merge = &*pool.user_code().guard(merge);
+    let Ok(nodes) = call::run(pool, whole(input), &Reduce { f, merge }, || Nodes::new(0));
+    Worker::using(pool, || nodes.into_value(merge))
 }
 
 impl Pool {
     /// Calls `f` on each item of `input`, in parallel, and returns when all are done.
     ///
     /// The input is a range, a slice, a vector, or [anything else](Split) that can be split. `f`
-    /// may borrow. There is no chunk size to choose: a short loop costs about what a plain one does,
-    /// and slow items spread.
+    /// may borrow. There is no chunk size to choose: cheap items are batched, and slow ones spread.
+    /// A short loop adds a few hundred nanoseconds to a plain one, or a few tens when it is repeated
+    /// on a worker and no other is idle.
     ///
     /// A caller from outside the pool works too, in the place of an idle worker, so `max_size`
     /// still bounds the threads at work. It only waits if it has less stack than a worker, or the
     /// pool has a `stack_size`, a `thread_factory` or a thread hook.
     ///
-    /// The work is never rejected, and takes turns with the
-    /// pool's queued tasks. One step is not interrupted, even if its items turn out slow. It is
-    /// sized from the items before it: a single slow item, up to a few hundred cheap ones, or a few
-    /// thousand that take under a nanosecond each.
+    /// The work is never rejected, and takes turns with the pool's tasks and with other callers.
+    /// Items run in *steps*, and slow neighbours in one step cannot spread. A step is one item,
+    /// unless the items so far took under about 100 ns each and the closure has been given over
+    /// 30,000, in this call and earlier ones. It then grows by one item for every 8,000.
     ///
     /// ```
     /// # let pool = millpond::Pool::builder().build()?;
@@ -97,7 +131,8 @@ impl Pool {
     /// # Errors
     ///
     /// The error of the earliest item that fails, as a plain loop would give. Every item before
-    /// that one has run, and some after it may have.
+    /// that one has run, and some after it may have. The threads stay near the front of the input,
+    /// so it may be as long as `0..u64::MAX`.
     ///
     /// # Panics
     ///
@@ -107,7 +142,7 @@ impl Pool {
         input: S,
         f: impl Fn(S::Item) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
-        try_for_each_on(self.scheduler(), input, f)
+        self.try_fold(input, || (), move |(), item| f(item), |(), ()| ())
     }
 
     /// As [`for_each`](Self::for_each), and collects the results in the input's order.
@@ -122,15 +157,42 @@ impl Pool {
     ///
     /// As for [`for_each`](Self::for_each).
     pub fn map_vec<S: Split, R: Send>(&self, input: S, f: impl Fn(S::Item) -> R + Sync) -> Vec<R> {
-        collect::map_vec(self.scheduler(), whole(input), f)
+        map_vec_on(self.scheduler(), input, f)
+    }
+
+    /// As [`map_vec`](Self::map_vec), but stops at an error.
+    ///
+    /// ```
+    /// # let pool = millpond::Pool::builder().build()?;
+    /// assert_eq!(pool.try_map_vec(["1", "2"], str::parse::<u8>), Ok(vec![1, 2]));
+    /// assert!(pool.try_map_vec(["1", "two"], str::parse::<u8>).is_err());
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_for_each`](Self::try_for_each). The results made so far are dropped.
+    ///
+    /// # Panics
+    ///
+    /// As for [`for_each`](Self::for_each).
+    pub fn try_map_vec<S: Split, R: Send, E: Send>(
+        &self,
+        input: S,
+        f: impl Fn(S::Item) -> Result<R, E> + Sync,
+    ) -> Result<Vec<R>, E> {
+        collect::try_map_vec(self.scheduler(), whole(input), f)
     }
 
     /// Combines the items into one value, in parallel.
     ///
-    /// Each thread starts from `init()` and adds a run of neighbouring items with `step`. The
-    /// caller then combines those values with `merge`, left to right, so `merge` must be
-    /// associative but need not commute. An empty input gives `init()`. Where the runs begin varies
-    /// from call to call, and so can the last digits of a sum of floats.
+    /// Each thread starts from `init()` and adds a run of neighbouring items with `step`.
+    /// `merge` combines each run's value with that of the run after it, so it must be associative
+    /// but need not commute. At most a few values exist for each thread. An empty input gives
+    /// `init()`.
+    ///
+    /// Where the runs begin varies from call to call, and so can the last digits of a sum of floats.
+    /// Use [`reduce`](Self::reduce) for those.
     ///
     /// ```
     /// # let pool = millpond::Pool::builder().build()?;
@@ -151,6 +213,60 @@ impl Pool {
     ) -> A {
         fold_on(self.scheduler(), input, init, step, merge)
     }
+
+    /// As [`fold`](Self::fold), but stops at an error.
+    ///
+    /// ```
+    /// # let pool = millpond::Pool::builder().build()?;
+    /// let add = |sum: u32, text: &str| text.parse().map(|n: u32| sum + n);
+    /// assert_eq!(pool.try_fold(["20", "22"], || 0, add, |a, b| a + b), Ok(42));
+    /// assert!(pool.try_fold(["20", "?"], || 0, add, |a, b| a + b).is_err());
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_for_each`](Self::try_for_each). `step` sees only the value of its own run, so
+    /// whether it fails should depend on the item alone.
+    ///
+    /// # Panics
+    ///
+    /// As for [`for_each`](Self::for_each).
+    pub fn try_fold<S: Split, A: Send, E: Send>(
+        &self,
+        input: S,
+        init: impl Fn() -> A + Sync,
+        step: impl Fn(A, S::Item) -> Result<A, E> + Sync,
+        merge: impl Fn(A, A) -> A + Sync,
+    ) -> Result<A, E> {
+        try_fold_on(self.scheduler(), input, init, step, merge)
+    }
+
+    /// Turns each item into a value with `f`, and merges the values into one. An empty input gives
+    /// `None`.
+    ///
+    /// Neighbours are merged in pairs, then pairs of pairs, and so on. That order depends only on
+    /// the input's length, so a sum of floats has the same bits on every run and on any pool. It
+    /// also loses less to rounding than a sum from left to right.
+    ///
+    /// ```
+    /// # let pool = millpond::Pool::builder().build()?;
+    /// let sum = || pool.reduce(1..100_000, |n| 1.0 / f64::from(n), |a, b| a + b);
+    /// assert_eq!(sum(), sum());
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// As for [`for_each`](Self::for_each).
+    pub fn reduce<S: Split, A: Send>(
+        &self,
+        input: S,
+        f: impl Fn(S::Item) -> A + Sync,
+        merge: impl Fn(A, A) -> A + Sync,
+    ) -> Option<A> {
+        reduce_on(self.scheduler(), input, f, merge)
+    }
 }
 
 /// [`Pool::for_each`] on the pool that [`join`](crate::join) would use.
@@ -167,12 +283,12 @@ pub fn try_for_each<S: Split, E: Send>(
     input: S,
     f: impl Fn(S::Item) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
-    with_current_pool(|pool| try_for_each_on(pool, input, f))
+    try_fold(input, || (), move |(), item| f(item), |(), ()| ())
 }
 
 /// [`Pool::map_vec`] on the pool that [`join`](crate::join) would use.
 pub fn map_vec<S: Split, R: Send>(input: S, f: impl Fn(S::Item) -> R + Sync) -> Vec<R> {
-    with_current_pool(|pool| collect::map_vec(pool, whole(input), f))
+    with_current_pool(|pool| map_vec_on(pool, input, f))
 }
 
 /// [`Pool::fold`] on the pool that [`join`](crate::join) would use.
@@ -183,4 +299,39 @@ pub fn fold<S: Split, A: Send>(
     merge: impl Fn(A, A) -> A + Sync,
 ) -> A {
     with_current_pool(|pool| fold_on(pool, input, init, step, merge))
+}
+
+/// [`Pool::try_map_vec`] on the pool that [`join`](crate::join) would use.
+///
+/// # Errors
+///
+/// The error of the earliest item that fails.
+pub fn try_map_vec<S: Split, R: Send, E: Send>(
+    input: S,
+    f: impl Fn(S::Item) -> Result<R, E> + Sync,
+) -> Result<Vec<R>, E> {
+    with_current_pool(|pool| collect::try_map_vec(pool, whole(input), f))
+}
+
+/// [`Pool::try_fold`] on the pool that [`join`](crate::join) would use.
+///
+/// # Errors
+///
+/// The error of the earliest item that fails.
+pub fn try_fold<S: Split, A: Send, E: Send>(
+    input: S,
+    init: impl Fn() -> A + Sync,
+    step: impl Fn(A, S::Item) -> Result<A, E> + Sync,
+    merge: impl Fn(A, A) -> A + Sync,
+) -> Result<A, E> {
+    with_current_pool(|pool| try_fold_on(pool, input, init, step, merge))
+}
+
+/// [`Pool::reduce`] on the pool that [`join`](crate::join) would use.
+pub fn reduce<S: Split, A: Send>(
+    input: S,
+    f: impl Fn(S::Item) -> A + Sync,
+    merge: impl Fn(A, A) -> A + Sync,
+) -> Option<A> {
+    with_current_pool(|pool| reduce_on(pool, input, f, merge))
 }

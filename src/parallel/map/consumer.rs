@@ -35,6 +35,8 @@ pub(super) struct Consumer<'a, I: Iterator, R> {
     low_water: usize,
     /// The window from which a live map's credit was last worked out.
     live_window: usize,
+    /// When the caller was last given a result after a top-up, and how many it had had before.
+    away: Option<(Instant, u64)>,
     job: Arc<Job<I::Item, R>>,
     workers: Box<dyn Workers + 'a>,
 }
@@ -53,6 +55,7 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
             window: Window::default(),
             low_water: 0,
             live_window: 0,
+            away: None,
             job,
             workers: Box::new(workers),
         }
@@ -91,6 +94,7 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
 
     fn top_up_and_take(&mut self) -> Option<Result<R, Payload>> {
         let mut waited = false;
+        self.come_back();
         loop {
             let window = self.window_size();
             if !self.window.is_input_slow() {
@@ -99,6 +103,7 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
             self.report_progress();
             self.buffer.gather();
             if let Some(outcome) = self.buffer.take() {
+                self.go_away();
                 self.low_water = self.buffer.len().saturating_sub(window / TOP_UPS_A_WINDOW);
                 return Some(outcome);
             }
@@ -117,6 +122,18 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
                 self.finish();
                 return None;
             }
+        }
+    }
+
+    /// Times the caller's own work, from a result that it has just been given.
+    pub(super) fn go_away(&mut self) {
+        self.away = Some((Instant::now(), self.buffer.yielded() - 1));
+    }
+
+    pub(super) fn come_back(&mut self) {
+        if let Some((since, yielded)) = self.away.take() {
+            let spent = Instant::now().saturating_duration_since(since);
+            (self.window).record_consumer((self.buffer.yielded() - yielded) as usize, spent);
         }
     }
 
@@ -197,9 +214,7 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
     }
 
     fn set_yielded(&self, yielded: Option<u64>) {
-        if self.job.set_yielded(yielded) {
-            self.workers.post_driver();
-        }
+        (self.job).set_yielded(yielded, || self.workers.post_driver());
     }
 
     /// A window that the user set is filled beyond `window` when no result is ready.
@@ -228,8 +243,8 @@ impl<'a, I: Iterator, R> Consumer<'a, I, R> {
                 pulls += 1;
             }
             (self.window).record(pulls, Instant::now().saturating_duration_since(start));
-            if !has_driver && job.issue_driver() {
-                self.workers.post_driver();
+            if !has_driver {
+                job.driver().offer(|| self.workers.post_driver());
             }
             if self.window.is_input_slow() {
                 return;

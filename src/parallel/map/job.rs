@@ -1,8 +1,6 @@
 //! What a map's consumer and workers share.
 //!
-//! There is at most one driver, and there is one whenever an item may be started. Its worker posts
-//! it again before starting a chunk, or gives it up: under the lock, and in the word that counts
-//! the items, so that the consumer cannot miss that.
+//! Its [`Driver`] is out whenever an item may be started.
 //!
 //! An item may not be started more than a default window ahead of the consumer. That matters only
 //! when items turn slow after many were pulled.
@@ -10,6 +8,7 @@
 use std::mem;
 use std::time::Duration;
 
+use millpond_core::forks::Driver;
 use millpond_core::scheduler::Scheduler;
 use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{
@@ -30,9 +29,6 @@ const LONGEST_CHUNK: usize = if MODELLED { 3 } else { 4096 };
 /// A worker reads the clock after this many items, to notice if they have turned slow.
 const ITEMS_A_CHECK: usize = 32;
 
-const DRIVER: u64 = 1;
-const ITEM: u64 = 2;
-
 struct Progress<T, R> {
     chunks: Chunks<T, R>,
     item_time: Average,
@@ -41,8 +37,9 @@ struct Progress<T, R> {
 }
 
 pub(super) struct Job<T, R> {
-    /// The items put in so far, and whether the driver is out.
-    supply: CachePadded<AtomicU64>,
+    /// The items put in so far.
+    pulled: CachePadded<AtomicU64>,
+    driver: CachePadded<Driver>,
     progress: CachePadded<Mutex<Progress<T, R>>>,
     item_nanos: CachePadded<AtomicU64>,
     signal: Signal,
@@ -56,7 +53,8 @@ pub(super) struct Job<T, R> {
 impl<T, R> Job<T, R> {
     pub(super) fn new(forks: MapForks) -> Self {
         Self {
-            supply: CachePadded::default(),
+            pulled: CachePadded::default(),
+            driver: CachePadded::default(),
             progress: CachePadded::new(Mutex::new(Progress {
                 chunks: Chunks::new(),
                 item_time: Average::default(),
@@ -100,28 +98,30 @@ impl<T, R> Job<T, R> {
     #[inline]
     pub(super) fn add_item(&self) -> bool {
         // Release: pairs with `pulled`.
-        self.supply.fetch_add(ITEM, Ordering::Release) & DRIVER != 0
+        self.pulled.fetch_add(1, Ordering::Release);
+        fence_after_rmw();
+        self.driver.is_out()
     }
 
     fn pulled(&self) -> u64 {
         // Acquire: pairs with `add_item`.
-        self.supply.load(Ordering::Acquire) / ITEM
+        self.pulled.load(Ordering::Acquire)
     }
 
-    /// Returns `true` if the caller has to post the driver.
-    pub(super) fn issue_driver(&self) -> bool {
-        self.supply.fetch_or(DRIVER, Ordering::Relaxed) & DRIVER == 0
+    pub(super) fn driver(&self) -> &Driver {
+        &self.driver
     }
 
-    /// Says how far the consumer has come. Returns `true` if it has to post the driver.
-    pub(super) fn set_yielded(&self, yielded: Option<u64>) -> bool {
+    /// Says how far the consumer has come. Has `post` post the driver, if that is needed.
+    pub(super) fn set_yielded(&self, yielded: Option<u64>, post: impl FnOnce()) {
         let mut progress = self.progress.lock();
         progress.yielded = yielded;
-        let (end, is_out) = (
-            self.end(&progress, self.pulled()),
-            self.supply.load(Ordering::Relaxed) & DRIVER != 0,
-        );
-        !is_out && progress.chunks.has_work(end) && self.issue_driver()
+        let end = self.end(&progress, self.pulled());
+        let has_work = !self.driver.is_out() && progress.chunks.has_work(end);
+        drop(progress);
+        if has_work {
+            self.driver.offer(post);
+        }
     }
 
     /// The first item that may not be started.
@@ -137,18 +137,14 @@ impl<T, R> Job<T, R> {
             slow if slow >= SLOW => 1,
             fast => fits(fast, CHUNK_TIME).min(LONGEST_CHUNK),
         };
+        self.driver.arrive();
         let mut progress = self.progress.lock();
-        let pulled = self.pulled();
-        let end = self.end(&progress, pulled);
+        let end = self.end(&progress, self.pulled());
         let chunk = progress.chunks.claim(end, most, Instant::now());
-        let (kept, given_up) = (pulled * ITEM + DRIVER, pulled * ITEM);
-        let is_needed = progress.chunks.has_work(end)
-            || (self.supply)
-                .compare_exchange(kept, given_up, Ordering::Relaxed, Ordering::Relaxed)
-                .is_err();
+        let has_work = progress.chunks.has_work(end);
         drop(progress);
-        if is_needed {
-            post_again();
+        if has_work {
+            self.driver.offer(post_again);
         }
         chunk
     }

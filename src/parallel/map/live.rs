@@ -130,6 +130,7 @@ impl<I: Iterator<Item: Send> + Send + 'static, R> Iterator for Live<'_, I, R> {
         let Some(channel) = &self.channel else {
             return self.consumer.next();
         };
+        self.consumer.come_back();
         loop {
             let mut state = channel.state.lock();
             let (items, spent) = (mem::take(&mut state.items), mem::take(&mut state.spent));
@@ -139,6 +140,7 @@ impl<I: Iterator<Item: Send> + Send + 'static, R> Iterator for Live<'_, I, R> {
             channel.reader.notify_all();
             self.consumer.extend(items, spent);
             if let Some(outcome) = self.consumer.try_next() {
+                self.consumer.go_away();
                 return Some(outcome.unwrap_or_else(|payload| resume_unwind(payload)));
             } else if has_ended && self.consumer.is_empty() {
                 self.consumer.finish();

@@ -17,7 +17,10 @@ mod window;
 
 use std::fmt;
 use std::iter::FusedIterator;
+use std::sync::Arc;
 
+use millpond_core::global::with_current_pool;
+use millpond_core::scheduler::Scheduler;
 use millpond_core::worker::MapForks;
 
 use self::consumer::{Consumer, Order};
@@ -157,9 +160,48 @@ impl Pool {
         I: Iterator<Item: Send + 'static>,
         F: Function<I::Item, Output: Send> + 'static,
     {
-        let (work, job) = Work::new(MapForks::new(self.scheduler(), None), f);
-        Consumer::new(input, order, job, (work, self.clone()))
+        consumer((self.scheduler(), Some(self.clone())), input, f, order)
     }
+}
+
+fn consumer<I, F>(
+    (pool, kept_open): (&Arc<Scheduler>, Option<Pool>),
+    input: I,
+    f: F,
+    order: Order,
+) -> Consumer<'static, I, F::Output>
+where
+    I: Iterator<Item: Send + 'static>,
+    F: Function<I::Item, Output: Send> + 'static,
+{
+    let (work, job) = Work::new(MapForks::new(pool, None), f);
+    Consumer::new(input, order, job, (work, kept_open))
+}
+
+/// [`Pool::map`] on the pool that [`join`](crate::join) would use.
+///
+/// ```
+/// assert!(millpond::map("a bc".split(' '), str::len).eq([1, 2]));
+/// ```
+pub fn map<I, F, R>(input: I, f: F) -> Map<'static, I::IntoIter, R>
+where
+    I: IntoIterator<Item: Send + 'static>,
+    F: Fn(I::Item) -> R + Send + Sync + 'static,
+    R: Send + 'static,
+{
+    let (input, order) = (input.into_iter(), Order::OfInput);
+    with_current_pool(|pool| Map(consumer((pool, None), input, Stateless(f), order)))
+}
+
+/// [`Pool::map_unordered`] on the pool that [`join`](crate::join) would use.
+pub fn map_unordered<I, F, R>(input: I, f: F) -> MapUnordered<'static, I::IntoIter, R>
+where
+    I: IntoIterator<Item: Send + 'static>,
+    F: Fn(I::Item) -> R + Send + Sync + 'static,
+    R: Send + 'static,
+{
+    let (input, order) = (input.into_iter(), Order::OfCompletion);
+    with_current_pool(|pool| MapUnordered(consumer((pool, None), input, Stateless(f), order)))
 }
 
 impl<'scope> Scope<'scope> {
@@ -270,8 +312,9 @@ macro_rules! results_iterator {
             /// Lets at most `items` (at least 1) be pulled from the input and not yet yielded.
             ///
             /// The default starts at twice `max_size`, at most 4,096, and widens to a few
-            /// milliseconds of work while both items and input are fast. If items turn slow, it
-            /// narrows again, and those already pulled wait their turn. Set a small window for
+            /// milliseconds of work while the items, the input and the consumer are all fast. If
+            /// one turns slow, it narrows again, and items already pulled wait their turn.
+            /// Set a small window for
             /// large items, and a large one to keep workers busy behind a slow item of an ordered
             /// map.
             ///

@@ -77,9 +77,9 @@ impl<T: Send, F: Function<T, Output: Send>> Work<T, F> {
     }
 }
 
-/// The pool is kept open for as long as the map lives.
+/// The pool, if the map was made through one, is kept open for as long as the map lives.
 impl<T: Send + 'static, F: Function<T, Output: Send> + 'static> Workers
-    for (Arc<Work<T, F>>, Pool)
+    for (Arc<Work<T, F>>, Option<Pool>)
 {
     fn post_driver(&self) {
         self.0.post();

@@ -1,4 +1,5 @@
-//! How far a map works ahead of its consumer, from how fast its items and its input are.
+//! How far a map works ahead of its consumer, from how fast its items, its input and the
+//! consumer itself are.
 
 use std::time::Duration;
 
@@ -11,6 +12,9 @@ pub(super) const SLOW: Duration = Duration::from_micros(100);
 const WIDEST_START: usize = 4096;
 /// A widened window holds about this much work for each worker that has a CPU.
 const HORIZON: Duration = Duration::from_millis(6);
+/// Nor more results than the consumer uses in this time, which is enough to outlast a wake-up. Any
+/// more would only wait, and results may be large.
+const CONSUMER_HORIZON: Duration = Duration::from_micros(250);
 /// A window holds no more items than were yielded before, or than take this long.
 const EARLY_WORK: Duration = Duration::from_nanos(if MODELLED { 8 } else { 500_000 });
 const WIDEST_BYTES: usize = 1 << 20;
@@ -24,7 +28,7 @@ pub(super) fn fits(part: Duration, whole: Duration) -> usize {
     (whole.as_nanos() as u64 / (part.as_nanos() as u64).max(1)) as usize
 }
 
-/// What one item, or one pull, has taken lately.
+/// What one item, pull or use of a result has taken lately.
 #[derive(Default)]
 pub(super) struct Average {
     nanos: f64,
@@ -70,6 +74,8 @@ pub(super) struct Window {
     /// The size that the user set.
     limit: Option<usize>,
     pull_time: Average,
+    /// What the consumer spends on one result.
+    use_time: Average,
     /// What the next pull may take: as long as the whole last group, since one pull may be to
     /// blame for that, or the average, since a quick pull may be part of a short burst.
     next_pull: Duration,
@@ -91,6 +97,10 @@ impl Window {
     pub(super) fn record(&mut self, pulls: usize, spent: Duration) {
         self.pull_time.record(pulls, spent);
         self.next_pull = spent.max(self.pull_time.get());
+    }
+
+    pub(super) fn record_consumer(&mut self, results: usize, spent: Duration) {
+        self.use_time.record(results, spent);
     }
 
     /// How many pulls to time together next, after a group of `last`.
@@ -122,7 +132,9 @@ impl Window {
         let earned = yielded
             .max(early as u64)
             .min((WIDEST_BYTES / slot_bytes) as u64) as usize;
+        let for_consumer = fits(self.use_time.get(), CONSUMER_HORIZON);
         let size = for_items(pool, item_time).min(for_input).min(earned);
+        let size = size.min(for_consumer);
         size.max(narrowest(pool))
             .min(self.limit.unwrap_or(usize::MAX))
     }

@@ -1,12 +1,16 @@
 //! The inputs of the loops: [`Split`], and its implementations.
 
 mod chunks;
+mod enumerate;
 mod range;
 mod slice;
+mod stepped;
 mod vec;
 mod zip;
 
 pub use chunks::{Chunks, ChunksMut, chunks, chunks_mut};
+pub use enumerate::{Enumerate, enumerate};
+pub use stepped::Stepped;
 pub use vec::VecPart;
 
 /// A sequence of known length that can be cut in two, so that a loop can share it between threads.
@@ -14,9 +18,11 @@ pub use vec::VecPart;
 /// | Input | Item |
 /// |---|---|
 /// | `a..b` and `a..=b`, of any integer type | the integer |
-/// | `&[T]`, `&[T; N]`, `&Vec<T>` | `&T` |
-/// | `&mut [T]`, `&mut [T; N]`, `&mut Vec<T>` | `&mut T` |
-/// | `Vec<T>` | `T` |
+/// | those with `step_by`, of up to 64 bits | the integer |
+/// | `&[T]`, `&[T; N]`, `&Vec<T>`, `&Box<[T]>` | `&T` |
+/// | `&mut [T]`, `&mut [T; N]`, `&mut Vec<T>`, `&mut Box<[T]>` | `&mut T` |
+/// | `Vec<T>`, `[T; N]`, `Box<[T]>` | `T` |
+/// | [`enumerate`] of an input | its item's index, and the item |
 /// | [`chunks`], [`chunks_mut`] | `&[T]`, `&mut [T]` |
 /// | a pair or a triple of inputs | a pair or a triple of items, until the shortest input ends |
 ///
@@ -29,7 +35,7 @@ pub use vec::VecPart;
 /// # Implementing it
 ///
 /// A loop splits small parts off its input many times, so splitting should take constant time.
-/// It calls `split_len` and `split_into` under a lock that its other threads wait for, so they must
+/// It calls `split_len` and `split_into` under a lock that other threads wait for, so they must
 /// be quick, and must not block or use the pool. A panic in them ends the loop as an item's does.
 ///
 /// If the three methods disagree, a loop may panic, miss items or never end, but it stays free of

@@ -6,7 +6,7 @@ use super::{Split, check_mid};
 
 /// Lets one `impl` cover every integer type. With an `impl` for each, the type of `0..10` could
 /// not be inferred from how the closure uses its item.
-trait Integer: Copy + Ord + Send {
+pub(super) trait Integer: Copy + Ord + Send {
     const ZERO: Self;
     const ONE: Self;
 
@@ -15,6 +15,9 @@ trait Integer: Copy + Ord + Send {
 
     /// Wraps, since `steps` need not fit the type even when the result does: `-100_i8` plus 200.
     fn forward(self, steps: usize) -> Self;
+
+    /// Goes `steps` strides forward, and wraps as `forward` does.
+    fn stride(self, stride: usize, steps: usize) -> Self;
 }
 
 macro_rules! integers {
@@ -31,6 +34,11 @@ macro_rules! integers {
             #[inline]
             fn forward(self, steps: usize) -> Self {
                 self.wrapping_add(steps as Self)
+            }
+
+            #[inline]
+            fn stride(self, stride: usize, steps: usize) -> Self {
+                self.wrapping_add((stride as Self).wrapping_mul(steps as Self))
             }
         }
     )+};

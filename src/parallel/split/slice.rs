@@ -1,4 +1,4 @@
-//! Borrowed slices, arrays and vectors.
+//! Borrowed slices, arrays, vectors and boxed slices.
 
 use super::Split;
 
@@ -46,4 +46,4 @@ macro_rules! borrowed {
     )+};
 }
 
-borrowed!([] [T], [] Vec<T>, [const N: usize] [T; N]);
+borrowed!([] [T], [] Vec<T>, [] Box<[T]>, [const N: usize] [T; N]);

@@ -20,28 +20,34 @@ use millpond_core::worker::join;
 
 use super::{Split, check_mid};
 
-impl<T: Send> Split for Vec<T> {
-    type Item = T;
-    type Part = VecPart<T>;
+macro_rules! as_vec {
+    ($([$($generics:tt)*] $owner:ty),+) => {$(
+        impl<T: Send, $($generics)*> Split for $owner {
+            type Item = T;
+            type Part = VecPart<T>;
 
-    #[inline]
-    fn split_len(&self) -> usize {
-        self.len()
-    }
+            #[inline]
+            fn split_len(&self) -> usize {
+                self.len()
+            }
 
-    #[inline]
-    fn split_into(self, mid: usize) -> (VecPart<T>, VecPart<T>) {
-        VecPart::whole(self).split_into(mid)
-    }
+            #[inline]
+            fn split_into(self, mid: usize) -> (VecPart<T>, VecPart<T>) {
+                VecPart::whole(self.into()).split_into(mid)
+            }
 
-    #[inline]
-    fn into_items(self) -> impl Iterator<Item = T> {
-        VecPart::whole(self).into_items()
-    }
+            #[inline]
+            fn into_items(self) -> impl Iterator<Item = T> {
+                VecPart::whole(self.into()).into_items()
+            }
+        }
+    )+};
 }
 
-/// Some of the items of a `Vec` that was [`Split`]. It owns them, and shares the vector's
-/// allocation with the other parts.
+as_vec!([] Vec<T>, [] Box<[T]>, [const N: usize] [T; N]);
+
+/// Some of the items of a `Vec`, a boxed slice or an array that was [`Split`]. It owns them, and
+/// shares one allocation with the other parts.
 ///
 /// Dropping it drops every item, even if several of their destructors panic. The first such panic
 /// then resumes, unless the thread is already panicking. In a pool, those that do not resume go to

@@ -1,0 +1,107 @@
+//! Neighbouring items that no thread has claimed.
+
+use crate::parallel::contained::Contained;
+use crate::parallel::split::Split;
+
+/// Counts items from the start of the input, which may have more than `usize::MAX`.
+pub(super) type Position = u128;
+
+/// Items that one thread has claimed.
+pub(super) struct Batch<P> {
+    pub(super) start: Position,
+    pub(super) len: usize,
+    pub(super) items: Contained<P>,
+}
+
+pub(super) struct Piece<P> {
+    start: Position,
+    /// The ends of batches that were given back, the earliest last. Parts cannot be joined.
+    returned: Vec<Batch<P>>,
+    /// What follows those. `None` only if splitting it panicked.
+    rest: Option<Contained<P>>,
+}
+
+impl<P: Split<Part = P>> Piece<P> {
+    pub(super) fn new(start: Position, items: Contained<P>) -> Self {
+        Self {
+            start,
+            returned: Vec::new(),
+            rest: Some(items),
+        }
+    }
+
+    /// The position of its first item.
+    pub(super) fn start(&self) -> Position {
+        self.returned.last().map_or(self.start, |it| it.start)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.returned.is_empty() && self.rest_len() == 0
+    }
+
+    fn rest_len(&self) -> usize {
+        self.rest.as_ref().map_or(0, |rest| rest.split_len())
+    }
+
+    /// Takes as many items from the front as `size` says, given how many lie together there.
+    pub(super) fn claim(&mut self, size: impl FnOnce(usize) -> usize) -> Option<Batch<P>> {
+        if let Some(batch) = self.returned.pop() {
+            let len = size(batch.len).clamp(1, batch.len);
+            let (front, back) = batch.split(len);
+            self.returned.extend(back);
+            return Some(front);
+        }
+        let unclaimed = Some(self.rest_len()).filter(|len| *len > 0)?;
+        let (start, len) = (self.start, size(unclaimed).clamp(1, unclaimed));
+        let (items, rest) = split(self.rest.take()?, len);
+        (self.start, self.rest) = (start + len as Position, Some(rest));
+        Some(Batch { start, len, items })
+    }
+
+    /// Puts back the end of the last batch that was claimed.
+    pub(super) fn give_back(&mut self, batch: Batch<P>) {
+        self.returned.push(batch);
+    }
+
+    /// Takes the back half of its last part.
+    pub(super) fn split_off(&mut self) -> Option<Self> {
+        let len = self.rest_len();
+        if len > 0 {
+            let (front, back) = split(self.rest.take()?, len / 2);
+            self.rest = Some(front);
+            return Some(Self::new(self.start + (len / 2) as Position, back));
+        }
+        let last = (!self.returned.is_empty()).then(|| self.returned.remove(0))?;
+        let back = match last.len / 2 {
+            0 => last,
+            half => {
+                let (front, back) = last.split(half);
+                self.returned.insert(0, front);
+                back?
+            }
+        };
+        self.start = back.start;
+        Some(Self::new(back.start, back.items))
+    }
+}
+
+impl<P: Split<Part = P>> Batch<P> {
+    /// The first `len` items, and the others if there are any.
+    fn split(self, len: usize) -> (Self, Option<Self>) {
+        if len == self.len {
+            return (self, None);
+        }
+        let (start, (items, later)) = (self.start, split(self.items, len));
+        let back = Self {
+            start: start + len as Position,
+            len: self.len - len,
+            items: later,
+        };
+        (Self { start, len, items }, Some(back))
+    }
+}
+
+fn split<P: Split<Part = P>>(items: Contained<P>, mid: usize) -> (Contained<P>, Contained<P>) {
+    let (front, back) = items.into_inner().split_into(mid);
+    (Contained::new(front), Contained::new(back))
+}
