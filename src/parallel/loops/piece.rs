@@ -6,6 +6,10 @@ use crate::parallel::split::Split;
 /// Counts items from the start of the input, which may have more than `usize::MAX`.
 pub(super) type Position = u128;
 
+/// Long batches and steps start at multiples of this. Vector code then has no scalar tail, and
+/// `reduce` has whole blocks.
+pub(super) const ALIGNMENT: usize = 32;
+
 /// Items that one thread has claimed.
 pub(super) struct Batch<P> {
     pub(super) start: Position,
@@ -46,13 +50,13 @@ impl<P: Split<Part = P>> Piece<P> {
     /// Takes as many items from the front as `size` says, given how many lie together there.
     pub(super) fn claim(&mut self, size: impl FnOnce(usize) -> usize) -> Option<Batch<P>> {
         if let Some(batch) = self.returned.pop() {
-            let len = size(batch.len).clamp(1, batch.len);
+            let len = cut(batch.start, size(batch.len), batch.len);
             let (front, back) = batch.split(len);
             self.returned.extend(back);
             return Some(front);
         }
         let unclaimed = Some(self.rest_len()).filter(|len| *len > 0)?;
-        let (start, len) = (self.start, size(unclaimed).clamp(1, unclaimed));
+        let (start, len) = (self.start, cut(self.start, size(unclaimed), unclaimed));
         let (items, rest) = split(self.rest.take()?, len);
         (self.start, self.rest) = (start + len as Position, Some(rest));
         Some(Batch { start, len, items })
@@ -67,9 +71,10 @@ impl<P: Split<Part = P>> Piece<P> {
     pub(super) fn split_off(&mut self) -> Option<Self> {
         let len = self.rest_len();
         if len > 0 {
-            let (front, back) = split(self.rest.take()?, len / 2);
+            let kept = cut(self.start, len / 2, len).min(len - 1);
+            let (front, back) = split(self.rest.take()?, kept);
             self.rest = Some(front);
-            return Some(Self::new(self.start + (len / 2) as Position, back));
+            return Some(Self::new(self.start + kept as Position, back));
         }
         let last = (!self.returned.is_empty()).then(|| self.returned.remove(0))?;
         let back = match last.len / 2 {
@@ -98,6 +103,15 @@ impl<P: Split<Part = P>> Batch<P> {
             items: later,
         };
         (Self { start, len, items }, Some(back))
+    }
+}
+
+/// How many to take of the `len` items from `start`: about the number `wanted`, and at least one.
+fn cut(start: Position, wanted: usize, len: usize) -> usize {
+    match wanted {
+        _ if wanted >= len => len,
+        ..ALIGNMENT => wanted.max(1),
+        _ => wanted - (start as usize).wrapping_add(wanted) % ALIGNMENT,
     }
 }
 

@@ -12,9 +12,7 @@ use super::piece::Position;
 use crate::parallel::contained::Contained;
 use crate::parallel::split::Split;
 
-/// Nodes of this height are made in one go, in registers.
-const BLOCK_HEIGHT: u32 = 4;
-const BLOCK: usize = 1 << BLOCK_HEIGHT;
+const TOO_FEW: &str = "a `Split` gave fewer items than its length";
 
 /// The highest nodes that lie wholly within a run of values, from left to right.
 pub(super) struct Nodes<A> {
@@ -51,23 +49,6 @@ pub(super) struct Reduce<'a, F, M> {
     pub(super) merge: &'a M,
 }
 
-impl<F, M> Reduce<'_, F, M> {
-    #[inline(always)]
-    fn block<T, A>(&self, mut items: impl Iterator<Item = T>) -> A
-    where
-        F: Fn(T) -> A,
-        M: Fn(A, A) -> A,
-    {
-        let mut leaf = || (self.f)(items.next().expect("a `Split` gave too few items"));
-        macro_rules! pair {
-            ($half:expr) => {
-                (self.merge)($half, $half)
-            };
-        }
-        pair!(pair!(pair!(pair!(leaf()))))
-    }
-}
-
 impl<P: Split<Part = P>, A: Send, F, M> Body<P> for Reduce<'_, F, M>
 where
     F: Fn(P::Item) -> A + Sync,
@@ -86,22 +67,32 @@ where
         let nodes = total.get_or_insert_with(|| Nodes::new(start));
         // A block holds several values on the stack, where unwinding would drop them.
         let has_blocks = !mem::needs_drop::<A>() && size_of::<A>() <= 64;
-        let add_singly = |nodes: &mut Nodes<A>, part: P| {
-            (part.into_items()).for_each(|item| nodes.push(0, (self.f)(item), self.merge));
-        };
-        for mut part in parts {
-            let (len, unaligned) = (part.split_len(), nodes.end.wrapping_neg() as usize % BLOCK);
-            if has_blocks && len >= unaligned + BLOCK {
-                let (front, mut rest) = part.split_into(unaligned);
-                add_singly(nodes, front);
-                for _ in 0..(len - unaligned) / BLOCK {
+        macro_rules! pair {
+            ($half:expr) => {
+                (self.merge)($half, $half)
+            };
+        }
+        for mut rest in parts {
+            let mut len = rest.split_len();
+            // Makes a node from a *block* of values in one go, in registers.
+            macro_rules! add_block {
+                ($height:literal, $leaf:ident => $tree:expr) => {{
                     let block;
-                    (block, rest) = rest.split_into(BLOCK);
-                    nodes.push(BLOCK_HEIGHT, self.block(block.into_items()), self.merge);
-                }
-                part = rest;
+                    (block, rest) = rest.split_into(1 << $height);
+                    let mut items = block.into_items();
+                    let mut $leaf = || (self.f)(items.next().expect(TOO_FEW));
+                    nodes.push($height, $tree, self.merge);
+                    len -= 1 << $height;
+                }};
             }
-            add_singly(nodes, part);
+            while has_blocks && len >= 4 {
+                match nodes.end.trailing_zeros().min(len.ilog2()) {
+                    4.. => add_block!(4, leaf => pair!(pair!(pair!(pair!(leaf()))))),
+                    2.. => add_block!(2, leaf => pair!(pair!(leaf()))),
+                    _ => add_block!(0, leaf => leaf()),
+                }
+            }
+            (rest.into_items()).for_each(|item| nodes.push(0, (self.f)(item), self.merge));
         }
         Ok(())
     }

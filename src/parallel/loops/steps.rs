@@ -7,7 +7,7 @@ use millpond_core::worker::Worker;
 
 use super::body::Body;
 use super::failure::Failure;
-use super::piece::{Batch, Position};
+use super::piece::{ALIGNMENT, Batch, Position};
 use crate::parallel::contained::Contained;
 use crate::parallel::split::Split;
 
@@ -53,9 +53,13 @@ pub(super) fn run<P: Split<Part = P>, B: Body<P>>(
     // Apart, so that short steps have a constant length and compile to straight code.
     match longest {
         0..4 => run_steps((pool, body), total, (batch, 1), stops),
-        4..32 => run_steps((pool, body), total, (batch, 4), stops),
-        // Whole vectors, with no scalar tail.
-        _ => run_steps((pool, body), total, (batch, longest / 32 * 32), stops),
+        4..ALIGNMENT => run_steps((pool, body), total, (batch, 4), stops),
+        _ => run_steps(
+            (pool, body),
+            total,
+            (batch, longest - longest % ALIGNMENT),
+            stops,
+        ),
     }
 }
 

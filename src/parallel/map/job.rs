@@ -12,7 +12,8 @@ use millpond_core::forks::Driver;
 use millpond_core::scheduler::Scheduler;
 use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{
-    AtomicBool, AtomicU64, CachePadded, Instant, MODELLED, Mutex, Ordering, fence, fence_after_rmw,
+    AtomicBool, AtomicU64, CachePadded, Instant, MODELLED, Mutex, Ordering, Spin, fence,
+    fence_after_rmw,
 };
 use millpond_core::task::Publisher;
 use millpond_core::trace::Origin;
@@ -26,8 +27,14 @@ use super::window::{self, Average, SLOW, fits};
 /// Long enough to make a driver's trip through the scheduler negligible.
 const CHUNK_TIME: Duration = Duration::from_micros(200);
 const LONGEST_CHUNK: usize = if MODELLED { 3 } else { 4096 };
-/// A worker reads the clock after this many items, to notice if they have turned slow.
-const ITEMS_A_CHECK: usize = 32;
+/// A worker reads the clock after about this long, to notice if the items have turned slow, and
+/// after a number of items within these bounds.
+const CHECK_TIME: Duration = Duration::from_micros(2);
+const ITEMS_A_CHECK: (usize, usize) = (32, 128);
+
+/// Workers let the consumer pull this many items that take less than `CHEAP` before they claim.
+const DISTANCE: u64 = 128;
+const CHEAP: Duration = Duration::from_nanos(500);
 
 struct Progress<T, R> {
     chunks: Chunks<T, R>,
@@ -137,6 +144,7 @@ impl<T, R> Job<T, R> {
             slow if slow >= SLOW => 1,
             fast => fits(fast, CHUNK_TIME).min(LONGEST_CHUNK),
         };
+        self.keep_distance();
         self.driver.arrive();
         let mut progress = self.progress.lock();
         let end = self.end(&progress, self.pulled());
@@ -147,6 +155,22 @@ impl<T, R> Job<T, R> {
             self.driver.offer(post_again);
         }
         chunk
+    }
+
+    /// Lets a consumer that is pulling cheap items get ahead. Following close behind it would make
+    /// both wait for every cache line, of the slots and of the allocator.
+    fn keep_distance(&self) {
+        if MODELLED || self.item_time() >= CHEAP {
+            return;
+        }
+        let progress = self.progress.lock();
+        let (claimed, mut is_pulling) = (progress.chunks.frontier(), progress.yielded.is_none());
+        drop(progress);
+        let mut pulled = self.pulled();
+        while is_pulling && pulled - claimed < DISTANCE {
+            Spin::delay(128);
+            is_pulling = mem::replace(&mut pulled, self.pulled()) + 4 <= pulled;
+        }
     }
 
     pub(super) fn run(&self, chunk: Chunk<T, R>, f: impl FnMut(T) -> R) {
@@ -160,6 +184,7 @@ impl<T, R> Job<T, R> {
     /// may be a lost time slice, so it takes two in a row.
     fn run_items(&self, chunk: Chunk<T, R>, mut f: impl FnMut(T) -> R) {
         let slow = (self.item_time() * 4).max(Duration::from_micros(5));
+        let stretch = fits(self.item_time(), CHECK_TIME).clamp(ITEMS_A_CHECK.0, ITEMS_A_CHECK.1);
         let (first, start) = (chunk.span.start, Instant::now());
         let (mut at, mut checked, mut slow_stretches) = (first, start, 0);
         // Taking an item is the fence after the one before it.
@@ -171,8 +196,9 @@ impl<T, R> Job<T, R> {
             f(item)
         };
         let (items, spent) = loop {
-            let (from, len) = (at, if slow_stretches > 0 { 2 } else { ITEMS_A_CHECK });
-            while at < chunk.span.end.min(from + len)
+            let (from, len) = (at, if slow_stretches > 0 { 2 } else { stretch });
+            let end = chunk.span.end.min(from + len);
+            while at < end
                 && !self.stopped.load(Ordering::Relaxed)
                 && chunk.segment.run(at, |item| notify_and_run(at, item))
             {
