@@ -9,7 +9,6 @@ use millpond::{Periodic, Pool, Priority, RejectReason, TaskHandle};
 use crate::accounts::{self, Accounts};
 use crate::journal::Journal;
 
-pub const WORKERS: usize = 8;
 pub const TASK_TIME: Duration = Duration::from_millis(5);
 /// Few enough that the last in the queue is still answered before its client gives up.
 const PLACES: usize = 32;
@@ -40,8 +39,8 @@ pub struct Books {
 }
 
 impl Service {
-    pub fn start() -> anyhow::Result<Self> {
-        let builder = Pool::builder().name("service").core_size(WORKERS);
+    pub fn start(workers: usize) -> anyhow::Result<Self> {
+        let builder = Pool::builder().name("service").core_size(workers);
         let pool = builder.queue_capacity(PLACES).build()?;
         let journal = Arc::new(Journal::default());
         Ok(Self {

@@ -31,12 +31,12 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Print each pool's effective settings, where each came from, and warnings
+    /// Print each pool's effective settings, where each came from, when it grows, and warnings
     Check {
         /// The pool.toml to check
         file: PathBuf,
     },
-    /// Offer a real pool a steady or bursty load, and report how it copes
+    /// Offer a real pool a random, even or bursty load, and report how it copes
     #[command(
         after_help = "Example: millpond trial pool.toml --rate 2000 --task sleep:5ms --duration 10s"
     )]

@@ -1,5 +1,7 @@
 //! What a trial's measurements say about the settings, in plain words.
 
+use std::time::Duration;
+
 use millpond::{Config, Growth};
 
 use super::measurements::Measurements;
@@ -22,6 +24,7 @@ pub fn advise(config: &Config, seen: &Measurements) -> Vec<String> {
     );
     [demand, verdict(config, seen)]
         .into_iter()
+        .chain(little_headroom(config, seen))
         .chain(unused_size(config, seen))
         .chain(late_growth(config, seen))
         .chain(surplus_over_cpus(seen))
@@ -35,11 +38,10 @@ fn verdict(config: &Config, seen: &Measurements) -> String {
              Add CPUs or lower the load."
         )
     } else if seen.demand() >= config.max_size as f64 {
-        let size = (seen.demand() / TARGET_USE).ceil() as usize;
         format!(
             "max_size = {} is too small, and no queue makes up for that. Raise it to about {}.",
             config.max_size,
-            seen.cpu_limit.map_or(size, |cpus| size.min(cpus))
+            ample_size(seen)
         )
     } else if seen.ran_slowly() {
         RAN_SLOWLY.into()
@@ -66,6 +68,32 @@ fn verdict(config: &Config, seen: &Measurements) -> String {
     }
 }
 
+/// A size with workers to spare for the moments when tasks arrive close together. Those moments
+/// need about the square root of the demand more, which matters most in a small pool.
+fn ample_size(seen: &Measurements) -> usize {
+    let demand = seen.demand();
+    let size = (demand / TARGET_USE).max(demand + demand.sqrt()).ceil() as usize;
+    seen.cpu_limit.map_or(size, |cpus| size.min(cpus))
+}
+
+/// The p99 wait, if it is long.
+fn long_wait(seen: &Measurements) -> Option<Duration> {
+    // Shorter waits may be no more than the lateness of the system's timer.
+    (seen.p99_wait).filter(|p99| *p99 > seen.task_time && p99.as_millis() >= 10)
+}
+
+fn little_headroom(config: &Config, seen: &Measurements) -> Option<String> {
+    let (busy, size) = (seen.demand() / config.max_size as f64, ample_size(seen));
+    let suffers = long_wait(seen).is_some() || seen.rejected + seen.expired > 0;
+    (suffers && busy < 1.0 && size > config.max_size).then(|| {
+        format!(
+            "The load takes {:.0}% of max_size, so tasks queue whenever several come close \
+             together. Raise the sizes to about {size}, or compare some with --sweep.",
+            100.0 * busy
+        )
+    })
+}
+
 fn unused_size(config: &Config, seen: &Measurements) -> Option<String> {
     let peak = seen.peak_threads;
     if peak >= config.max_size {
@@ -87,15 +115,12 @@ fn unused_size(config: &Config, seen: &Measurements) -> Option<String> {
 
 fn late_growth(config: &Config, seen: &Measurements) -> Option<String> {
     let core = config.core_size.max(1);
-    let p99 = seen.p99_wait?;
-    // Shorter waits may be no more than the lateness of the system's timer.
-    let waits_are_long = p99 > seen.task_time && p99.as_millis() >= 10;
-    let core_falls_short = seen.demand() >= core as f64 * TARGET_USE || seen.burst > core as u64;
+    let p99 = long_wait(seen)?;
+    let core_falls_short = ample_size(seen) > core || seen.burst > core as u64;
     let applies = config.growth == Growth::QueueFirst
         && config.queue_capacity > 0
         && config.max_size > core
         && seen.cpu_limit.is_none_or(|cpus| cpus > core)
-        && waits_are_long
         && core_falls_short;
     applies.then(|| {
         format!(
@@ -116,8 +141,6 @@ fn surplus_over_cpus(seen: &Measurements) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     /// The advice, after `edit`, for a pool of 4 to 16 that copes with a load needing 2.
@@ -165,6 +188,19 @@ mod tests {
     fn too_small_a_pool_is_found_even_if_its_queue_hid_that() {
         let small = advice(|_, seen| (seen.arrival_rate, seen.peak_threads) = (4000.0, 16));
         expect(small, "Raise it to about 25.", "keeps up");
+    }
+
+    #[test]
+    fn a_pool_that_only_just_covers_the_load_is_told_to_grow() {
+        let one_worker = |p99| {
+            advice(|config, seen| {
+                (config.core_size, config.max_size, seen.peak_threads) = (1, 1, 1);
+                (seen.arrival_rate, seen.p99_wait) = (160.0, Some(Duration::from_millis(p99)));
+            })
+        };
+        expect(one_worker(33), "takes 80% of max_size", "too small");
+        expect(one_worker(33), "Raise the sizes to about 2,", "eager");
+        expect(one_worker(1), "keeps up", "Raise");
     }
 
     #[test]

@@ -123,14 +123,15 @@ impl Trial {
     /// were refused.
     fn offer(self: &Arc<Self>, pool: &Pool, schedule: &Schedule) -> u64 {
         let mut refused = 0;
-        for due in schedule.due_times().map(|due| self.start + due) {
+        for (due, length) in schedule.tasks(self.job.mean_length()) {
+            let due = self.start + due;
             while let Some(early) = due.checked_duration_since(Instant::now())
                 && !self.stop.load(Relaxed)
             {
                 thread::park_timeout(early);
             }
             let trial = Arc::clone(self);
-            match pool.execute(move || trial.run_task(due)) {
+            match pool.execute(move || trial.run_task(due, length)) {
                 Ok(()) => {}
                 Err(rejected) if rejected.reason() == RejectReason::ShutDown => break,
                 Err(_) => refused += 1,
@@ -139,7 +140,7 @@ impl Trial {
         refused
     }
 
-    fn run_task(&self, due: Instant) {
+    fn run_task(&self, due: Instant, length: Duration) {
         // A task that starts while the trial is being ended is no part of it.
         if self.stop.load(Relaxed) {
             return;
@@ -147,7 +148,7 @@ impl Trial {
         let wait = due.elapsed();
         self.waits().record(wait);
         let start = Instant::now();
-        if self.job.run(&self.stop) {
+        if self.job.run(length, &self.stop) {
             self.run_nanos
                 .fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
             self.completed.fetch_add(1, Relaxed);

@@ -33,12 +33,18 @@ pub struct Options {
     /// Try the table [pools.NAME] instead of the top-level keys
     #[arg(long, value_name = "NAME")]
     pool: Option<String>,
-    /// Tasks offered each second, evenly spaced, whether or not the pool keeps up
+    /// Tasks offered each second, at random times that are the same in every run, whether or not the pool keeps up
     #[arg(long, value_name = "N", value_parser = rate, required_unless_present = "burst")]
     rate: Option<f64>,
+    /// Space the tasks of --rate evenly, as a timer would
+    #[arg(long, requires = "rate")]
+    even: bool,
     /// What each task does: sleep:TIME waits, as for I/O, and cpu:TIME computes
     #[arg(long, value_name = "KIND:TIME")]
     task: Work,
+    /// Let task times vary: exponentially distributed, with TIME as their mean
+    #[arg(long)]
+    vary: bool,
     /// How long the load lasts
     #[arg(long, value_name = "TIME", value_parser = period, default_value = "10s")]
     duration: Duration,
@@ -94,6 +100,8 @@ pub fn run(options: &Options) -> Result<Output, Failure> {
 
     let schedule = Schedule {
         rate: options.rate.unwrap_or(0.0),
+        is_even: options.even,
+        varies: options.vary,
         burst: options.burst.map_or(0, u64::from),
         burst_every: options.burst_every,
         duration: options.duration,

@@ -23,7 +23,12 @@ const QUANTILES: [(&str, f64); 5] = [
 pub fn describe_load(schedule: &Schedule, work: Work) -> String {
     let mut parts = Vec::new();
     if schedule.rate > 0.0 {
-        parts.push(format!("{}/s", schedule.rate));
+        let spacing = if schedule.is_even {
+            "evenly"
+        } else {
+            "at random"
+        };
+        parts.push(format!("{}/s {spacing}", schedule.rate));
     }
     if schedule.burst > 0 {
         parts.push(format!(
@@ -32,8 +37,13 @@ pub fn describe_load(schedule: &Schedule, work: Work) -> String {
             format_duration(schedule.burst_every)
         ));
     }
+    let lengths = if schedule.varies {
+        " of varying length"
+    } else {
+        ""
+    };
     format!(
-        "{work} tasks, {}, for {}",
+        "{work} tasks{lengths}, {}, for {}",
         parts.join(" plus "),
         format_duration(schedule.duration)
     )
@@ -50,11 +60,14 @@ pub fn report(config: &Config, schedule: &Schedule, work: Work, outcome: &Outcom
     let (offered, rejected) = (schedule.total(), outcome.rejected());
     let unfinished = outcome.unfinished(schedule);
     let throughput = outcome.throughput();
-    let waits = QUANTILES.map(|(name, quantile)| (name, outcome.waits.quantile(quantile)));
+    let mut waits = vec![("mean", outcome.waits.mean())];
+    waits.extend(QUANTILES.map(|(name, quantile)| (name, outcome.waits.quantile(quantile))));
 
     let share = |count: u64| format!("{count} ({:.1}%)", 100.0 * count as f64 / offered as f64);
-    let shown_waits = waits
-        .map(|(name, wait)| wait.map_or(format!("{name} -"), |wait| format!("{name} {wait:.1?}")));
+    let shown_waits =
+        Vec::from_iter(waits.iter().map(|(name, wait)| {
+            wait.map_or(format!("{name} -"), |wait| format!("{name} {wait:.1?}"))
+        }));
     let rows = [
         (
             "pool",
@@ -106,6 +119,7 @@ pub fn report(config: &Config, schedule: &Schedule, work: Work, outcome: &Outcom
             "expired": stats.expired,
             "unfinished": unfinished,
             "tasks_per_second": throughput,
+            "mean_run_seconds": outcome.mean_run_time.map(|time| time.as_secs_f64()),
             "wait_seconds": wait_seconds,
             "peak_threads": stats.largest_pool_size,
             "peak_queued": peak_queued,

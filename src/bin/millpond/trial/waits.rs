@@ -54,6 +54,11 @@ impl Waits {
     pub fn quantile(&self, share: f64) -> Option<Duration> {
         quantile(&self.all, share)
     }
+
+    /// Over the whole trial; `None` if no task started.
+    pub fn mean(&self) -> Option<Duration> {
+        (!self.all.is_empty()).then(|| Duration::from_nanos(self.all.mean() as u64))
+    }
 }
 
 fn quantile(histogram: &Histogram<u64>, share: f64) -> Option<Duration> {
@@ -75,5 +80,6 @@ mod tests {
         let both = |p50, p99| Some((nanos(p50), nanos(p99)));
         assert_eq!(seen, [both(20, 900), None, both(5, 5)]);
         assert_eq!(waits.quantile(1.0), Some(nanos(900)));
+        assert_eq!(waits.mean(), Some(nanos(233)));
     }
 }

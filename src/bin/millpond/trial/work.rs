@@ -61,9 +61,13 @@ impl Job {
         }
     }
 
-    /// Does the work, and returns false if `stop` cut it short.
-    pub fn run(&self, stop: &AtomicBool) -> bool {
-        let mut left = self.length;
+    pub fn mean_length(&self) -> Duration {
+        self.length
+    }
+
+    /// Works for `length`, and returns false if `stop` cut it short.
+    pub fn run(&self, length: Duration, stop: &AtomicBool) -> bool {
+        let mut left = length;
         while !left.is_zero() && !stop.load(Relaxed) {
             let slice = left.min(SLICE);
             match self.steps_per_second {

@@ -6,7 +6,7 @@ use crate::trial::work::Work;
 
 /// Well below the number of threads at which Linux aborts a process.
 pub const LARGEST_SIZE: u16 = 4096;
-const MULTIPLES: [f64; 8] = [0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 4.0];
+const MULTIPLES: [f64; 8] = [0.5, 0.75, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0];
 
 /// The sizes `given`, or else a range around what the load needs; ascending, and each once.
 pub fn sizes(given: &[u16], schedule: &Schedule, work: Work) -> Vec<usize> {
@@ -38,14 +38,16 @@ mod tests {
         let at = |rate, work| {
             let schedule = Schedule {
                 rate,
+                is_even: false,
+                varies: false,
                 burst: 0,
                 burst_every: second,
                 duration: second,
             };
             sizes(&[], &schedule, work)
         };
-        assert_eq!(at(8.0, Work::Sleep(second)), [2, 4, 6, 8, 10, 12, 16, 32]);
-        assert_eq!(at(0.001, Work::Sleep(second)), [1, 2, 4]);
+        assert_eq!(at(8.0, Work::Sleep(second)), [4, 6, 8, 10, 12, 16, 24, 32]);
+        assert_eq!(at(0.001, Work::Sleep(second)), [1, 2, 3, 4]);
         assert_eq!(at(1e7, Work::Sleep(second)), [4096]);
         assert_eq!(at(1e7, Work::Cpu(second)).pop(), Some(4 * usable_cpus()));
     }
