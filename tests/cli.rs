@@ -182,6 +182,7 @@ fn bad_usage_exits_with_2() {
         ),
         ("--rate 1 --task cpu:1us --burst-every 1s", "--burst"),
         ("--rate 1 --task cpu:1us --sizes 2", "--sweep"),
+        ("--burst 1 --task cpu:1us --even", "--rate"),
         ("--rate 1 --task cpu:1us --sweep --sizes 2,0", "1..=4096"),
         ("--rate 1 --task cpu:1us --sweep --sizes 5000", "1..=4096"),
         ("--rate 1 --task cpu:1us --sweep --sizes 2,,3", "--sizes"),
@@ -249,6 +250,23 @@ fn a_wait_counts_from_when_the_task_was_due() {
         report["wait_seconds"]["max"].as_f64().unwrap() >= 0.06,
         "{report}"
     );
+}
+
+#[test]
+fn tasks_queue_by_default_though_the_pool_covers_the_load() {
+    // An ideal worker gives a mean wait above 1 ms, and a slow machine only adds to it.
+    for (flag, load) in [
+        ("", "tasks, 400/s at random"),
+        ("--even --vary", "of varying length, 400/s evenly"),
+    ] {
+        let command =
+            format!("trial pool.toml --rate 400 --task sleep:2ms --duration 500ms {flag}");
+        let text = millpond("max_size = 1", &[], &command).stdout;
+        assert!(text.contains(load), "{text}");
+        let report = millpond("max_size = 1", &[], &format!("{command} --json")).json();
+        let mean = report["wait_seconds"]["mean"].as_f64().unwrap();
+        assert!(mean > 0.001, "{report}");
+    }
 }
 
 #[test]
@@ -399,5 +417,31 @@ fn check_warns_near_the_systems_limit_on_threads() {
             );
             assert!(warning.contains("about 16,000"), "{warning}");
         }
+    }
+}
+
+#[test]
+fn check_says_when_a_pool_grows_only_on_a_full_queue() {
+    let text = "core_size = 2\nmax_size = 8\n[pools.eager]\ngrowth = 'eager'\n\
+        [pools.fixed]\ncore_size = 8\n[pools.direct]\nqueue_capacity = 0";
+    let shown = millpond(text, &[], "check pool.toml").stdout;
+    let note = "the pool stays at size 2 until its queue of 1024 is full; to reach 8 sooner";
+    assert!(shown.contains(note), "{shown}");
+    assert_eq!(shown.matches("note: ").count(), 1, "{shown}");
+    let report = millpond(text, &[], "check pool.toml --json").json();
+    let notes = &report["top_level"]["notes"];
+    assert!(notes[0].as_str().unwrap().starts_with(note));
+    assert_eq!(report["warnings"], json!([]));
+}
+
+#[test]
+fn a_misnamed_variable_gets_a_hint_that_works() {
+    let variables = [("MILLPOND_THREADS", "4"), ("MILLPOND_IO__THREAD_NAME", "x")];
+    let shown = millpond(LAYERED, &variables, "check pool.toml").stdout;
+    for hint in [
+        "MILLPOND_CORE_SIZE and MILLPOND_MAX_SIZE",
+        "rename the table",
+    ] {
+        assert!(shown.contains(hint), "{shown}");
     }
 }

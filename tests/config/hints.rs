@@ -79,3 +79,38 @@ fn a_huge_capacity_points_to_unbounded() {
     let error = load("max_size = 2147483647").unwrap_err();
     assert!(!error.to_string().contains("unbounded"), "{error}");
 }
+
+#[test]
+fn following_the_hint_for_a_thread_count_gives_that_many_workers() {
+    for key in [
+        "threads",
+        "workers",
+        "numThreads",
+        "max_workers",
+        "pool-size",
+    ] {
+        let message = load(format!("{key} = 37")).unwrap_err().to_string();
+        let lines = message.split_once("write ").unwrap().1;
+        let file = load(lines.replace(" and ", "\n")).unwrap();
+        let config = file.top_level();
+        assert_eq!((config.core_size, config.max_size), (37, 37), "{key}");
+    }
+    // Neither value would do for `max_size`.
+    for value in ["0", "'auto'"] {
+        let message = load(format!("threads = {value}")).unwrap_err().to_string();
+        assert!(message.contains("set core_size and max_size"), "{message}");
+    }
+}
+
+#[test]
+fn a_named_pool_is_never_told_to_set_its_name() {
+    let error = |key| {
+        load(format!("[pools.io]\n{key} = 'x'"))
+            .unwrap_err()
+            .to_string()
+    };
+    for key in ["threadNamePrefix", "thread_name", "nmae"] {
+        assert!(error(key).ends_with("rename the table"), "{}", error(key));
+    }
+    assert!(error("colour").contains("prestart, stack_size"));
+}

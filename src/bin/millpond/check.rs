@@ -1,6 +1,6 @@
 //! `millpond check`: what a file comes to on this machine.
 
-use millpond::{Config, ConfigFile, Origin, Setting};
+use millpond::{Config, ConfigFile, Growth, Origin, Setting, UNBOUNDED};
 use serde_json::{Map, Value, json};
 
 use crate::output::Output;
@@ -8,11 +8,15 @@ use crate::settings;
 
 pub fn run(file: &ConfigFile) -> Output {
     let top_level = file.explain(None);
-    let mut sections = vec![section(&Origin::TopLevel, &top_level)];
+    let mut sections = vec![section(&Origin::TopLevel, file.top_level(), &top_level)];
     let mut pools = Map::new();
     for config in file.pools() {
         let explained = file.explain(Some(&config.name));
-        sections.push(section(&Origin::Table(config.name.clone()), &explained));
+        sections.push(section(
+            &Origin::Table(config.name.clone()),
+            config,
+            &explained,
+        ));
         pools.insert(config.name.clone(), to_json(config, &explained));
     }
     Output {
@@ -22,7 +26,7 @@ pub fn run(file: &ConfigFile) -> Output {
     }
 }
 
-fn section(heading: &Origin, settings: &[Setting]) -> String {
+fn section(heading: &Origin, config: &Config, settings: &[Setting]) -> String {
     let mut lines = vec![heading.to_string()];
     for Setting {
         key,
@@ -38,7 +42,25 @@ fn section(heading: &Origin, settings: &[Setting]) -> String {
             .unwrap_or_default();
         lines.push(format!("  {key:<18} = {value:<16} # {origin}{note}"));
     }
+    lines.extend(notes(config).iter().map(|note| format!("  note: {note}")));
     lines.join("\n")
+}
+
+/// What may surprise a reader of these settings. Unlike a warning, it is often what was meant.
+fn notes(config: &Config) -> Vec<String> {
+    // Even with a core size of 0, queued tasks get one worker.
+    let (size, capacity) = (config.core_size.max(1), config.queue_capacity);
+    // An unbounded queue has a warning of its own.
+    let grows_late = config.growth == Growth::QueueFirst
+        && config.max_size > size
+        && !matches!(capacity, 0 | UNBOUNDED);
+    Vec::from_iter(grows_late.then(|| {
+        format!(
+            "the pool stays at size {size} until its queue of {capacity} is full; \
+             to reach {} sooner, set growth = \"eager\" or raise core_size",
+            config.max_size
+        )
+    }))
 }
 
 fn to_json(config: &Config, settings: &[Setting]) -> Value {
@@ -46,5 +68,5 @@ fn to_json(config: &Config, settings: &[Setting]) -> Value {
         .iter()
         .map(|setting| (setting.key.to_owned(), json!(setting.origin.to_string())))
         .collect();
-    json!({ "settings": settings::to_json(config), "origins": origins })
+    json!({ "settings": settings::to_json(config), "origins": origins, "notes": notes(config) })
 }

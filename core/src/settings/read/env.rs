@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use super::error::{ConfigError, excerpt};
-use super::hint;
+use super::hint::{Hint, hint};
 use super::key::Key;
 use super::layer::{Layer, Origin};
 use super::resolve::Resolved;
@@ -102,18 +102,16 @@ impl Overrides {
             .rsplit_once("__")
             .map_or((None, rest), |(pool, key)| (Some(pool), key));
         let Some(key) = Key::parse(spelling) else {
-            let stem = &variable[..variable.len() - spelling.len()];
-            let hint = hint::intended_key(spelling).map(|key| {
-                format!(
-                    "; did you mean {}{}?",
-                    excerpt(stem),
-                    key.name().to_uppercase()
-                )
-            });
-            self.ignore(
-                variable,
-                &format!("it names no setting{}", hint.unwrap_or_default()),
-            );
+            let stem = excerpt(&variable[..variable.len() - spelling.len()]);
+            let mend = match hint(spelling, pool.is_some()) {
+                Some(Hint::Key(key)) => {
+                    format!("; did you mean {stem}{}?", key.name().to_uppercase())
+                }
+                Some(Hint::BothSizes) => format!("; set both {stem}CORE_SIZE and {stem}MAX_SIZE"),
+                Some(Hint::Advice(advice)) => format!("; {advice}"),
+                None => String::new(),
+            };
+            self.ignore(variable, &format!("it names no setting{mend}"));
             return Ok(());
         };
         let layer = match pool.map(|pool| find_pool(pool, pools)).transpose()? {

@@ -9,9 +9,7 @@ const SYNONYMS: [(Key, &[&str]); 9] = [
         "minSpareThreads", "minPoolSize", "minimumPoolSize", "core", "core_threads", "min_size",
         "min_threads", "min_workers",
     ]),
-    (Key::MaxSize, &[
-        "maxThreads", "concurrencyLimit", "max", "max_workers", "num_threads", "threads", "workers",
-    ]),
+    (Key::MaxSize, &["maxThreads", "max"]),
     (Key::QueueCapacity, &["maxQueueSize", "capacity", "queue_length", "queue_size"]),
     (Key::KeepAlive, &["maxIdleTime", "keepAliveSeconds", "keep_alive_secs", "idle_timeout"]),
     (Key::Rejection, &["rejectedExecutionHandler", "rejectedHandlerType", "rejection_policy"]),
@@ -19,6 +17,15 @@ const SYNONYMS: [(Key, &[&str]); 9] = [
     (Key::Name, &["threadNamePrefix", "namePrefix", "threadPoolName", "thread_name"]),
     (Key::TimerCapacity, &["maxPendingTimeouts", "max_timers", "max_delayed", "delay_capacity"]),
     (Key::SlowTask, &["maxWorkerExecuteTime", "slow_task_threshold", "slow_threshold"]),
+];
+
+/// Names for how many tasks run at once. `max_size` alone would leave the pool at `core_size`
+/// until its queue is full.
+#[rustfmt::skip]
+const BOTH_SIZES: [&str; 13] = [
+    "threads", "num_threads", "nThreads", "thread_count", "worker_threads", "workers",
+    "num_workers", "max_workers", "size", "pool_size", "parallelism", "concurrency",
+    "concurrencyLimit",
 ];
 
 /// Their settings that have no key here, with what to do instead.
@@ -46,15 +53,31 @@ const ADVICE: [(&str, &[&str]); 8] = [
     ]),
 ];
 
-/// The key that `written` is another name for, or a slip of the fingers away from.
-pub fn intended_key(written: &str) -> Option<Key> {
-    let written = fold(written);
-    look_up(&SYNONYMS, &written).or_else(|| misspelled(&written))
+/// What to do about an unknown key.
+pub enum Hint {
+    /// It is another name for this key, or a slip of the fingers away from it.
+    Key(Key),
+    /// Give its value to `core_size` and `max_size`.
+    BothSizes,
+    Advice(&'static str),
 }
 
-/// What to do about another pool's setting that has no key here.
-pub fn advice(written: &str) -> Option<&'static str> {
-    look_up(&ADVICE, &fold(written))
+pub fn hint(written: &str, is_in_named_pool: bool) -> Option<Hint> {
+    let written = fold(written);
+    if let Some(advice) = look_up(&ADVICE, &written) {
+        return Some(Hint::Advice(advice));
+    } else if BOTH_SIZES.iter().any(|name| fold(name) == written) {
+        return Some(Hint::BothSizes);
+    }
+    Some(
+        match look_up(&SYNONYMS, &written).or_else(|| misspelled(&written))? {
+            Key::Name if is_in_named_pool => Hint::Advice(
+                "a named pool and its threads take the table's name; \
+             remove this setting or rename the table",
+            ),
+            key => Hint::Key(key),
+        },
+    )
 }
 
 fn look_up<T: Copy>(table: &[(T, &[&str])], folded: &str) -> Option<T> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::error::{ConfigError, excerpt};
-use super::hint;
+use super::hint::{Hint, hint};
 use super::key::Key;
 use super::presets::Presets;
 use super::value::{self, Parsed, Written};
@@ -71,7 +71,8 @@ impl Layer {
     ) -> Result<(), ConfigError> {
         let written = format!("{} = {}", excerpt(spelling), value::show(value));
         let refuse = |mend: String| ConfigError::new(format!("{written}: {mend}"));
-        let key = Key::parse(spelling).ok_or_else(|| refuse(unknown_key(spelling, value)))?;
+        let unknown = || format!("unknown key; {}", mend_key(spelling, value, &origin));
+        let key = Key::parse(spelling).ok_or_else(|| refuse(unknown()))?;
         if let Some(first) = self.entries.get(&key) {
             let first = first.quote();
             return Err(refuse(format!(
@@ -140,18 +141,30 @@ impl Entry {
     }
 }
 
-fn unknown_key(spelling: &str, value: &Written) -> String {
-    if let Some(advice) = hint::advice(spelling) {
-        return format!("unknown key; {advice}");
-    }
-    if matches!(value, Written::Table | Written::List) {
-        return "unknown key; settings go at the top level, or under [pools.<name>] for a named pool".into();
-    }
-    match hint::intended_key(spelling) {
-        Some(key) => format!("unknown key; did you mean {}?", key.name()),
-        None => format!(
-            "unknown key; the keys are {}",
-            Key::ALL.map(Key::name).join(", ")
-        ),
+fn mend_key(spelling: &str, value: &Written, origin: &Origin) -> String {
+    let is_in_named_pool = matches!(origin, Origin::Table(_));
+    match hint(spelling, is_in_named_pool) {
+        Some(Hint::Advice(advice)) => advice.into(),
+        _ if matches!(value, Written::Table | Written::List) => {
+            "settings go at the top level, or under [pools.<name>] for a named pool".into()
+        }
+        Some(Hint::Key(key)) => format!("did you mean {}?", key.name()),
+        Some(Hint::BothSizes) if value::parse(Key::MaxSize, value).is_ok() => {
+            let size = value::show(value);
+            format!(
+                "to run that many tasks at once, write core_size = {size} and max_size = {size}"
+            )
+        }
+        Some(Hint::BothSizes) => {
+            "set core_size and max_size to the number of tasks to run at once".into()
+        }
+        None => {
+            let keys = Key::ALL.into_iter();
+            let keys = keys.filter(|key| !is_in_named_pool || *key != Key::Name);
+            format!(
+                "the keys are {}",
+                Vec::from_iter(keys.map(Key::name)).join(", ")
+            )
+        }
     }
 }
