@@ -8,9 +8,10 @@ use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, MetricEncoder
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::ConstCounter;
 
+use super::pools::Pools;
+use super::scraped::Scraped;
 use crate::config::{Config, UNBOUNDED};
 use crate::pool::Pool;
-use crate::pool::pool_ref::PoolRef;
 use crate::pool::stats::{Histogram, Stats, Timing};
 
 /// A [`prometheus_client`] collector that reads the pools' statistics at each scrape.
@@ -32,46 +33,54 @@ use crate::pool::stats::{Histogram, Stats, Timing};
 /// assert!(page.contains("executor_pool_max_threads{name=\"io\"} 8"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct PoolCollector {
-    pools: Vec<(String, PoolRef)>,
+    pools: Scraped,
 }
 
 impl PoolCollector {
-    /// A collector for `pools`, such as `[&pool]` or [`pools.iter()`](crate::Pools::iter).
+    /// A collector for exactly these `pools`, such as `[&pool]`.
     ///
     /// Each is labelled with the name it has now. Pools that share a name are told apart by a
     /// suffix: `io`, `io#2`.
     pub fn new<'a>(pools: impl IntoIterator<Item = &'a Pool>) -> PoolCollector {
-        let mut labelled: Vec<(String, PoolRef)> = Vec::new();
-        for pool in pools {
-            let name = pool.config().name;
-            let (mut label, mut copies) = (name.clone(), 1);
-            while labelled.iter().any(|(taken, _)| *taken == label) {
-                copies += 1;
-                label = format!("{name}#{copies}");
-            }
-            labelled.push((label, pool.downgrade()));
-        }
-        PoolCollector { pools: labelled }
+        let pools = Scraped::new(pools.into_iter().map(Pool::downgrade));
+        PoolCollector { pools }
+    }
+
+    /// Also collects every one of `pools`, including those that a reload adds later.
+    ///
+    /// ```
+    /// let pools = millpond::Pools::from_file("pool.toml")?;
+    /// let collector = millpond::PoolCollector::default().follow(&pools);
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    #[must_use]
+    pub fn follow(mut self, pools: &Pools) -> PoolCollector {
+        self.pools.follow(pools.downgrade());
+        self
     }
 }
 
 /// One pool at the moment of a scrape.
+#[derive(Default)]
 struct Snapshot<'a> {
     name: &'a str,
     config: Config,
     stats: Stats,
+    oldest_running: Duration,
+    has_refused_file: bool,
 }
 
 /// A metric's name, its help text and how to read it.
 type Metric<Read> = (&'static str, &'static str, Read);
 type ReadGauge = fn(&Snapshot<'_>) -> usize;
+type ReadTime = fn(&Snapshot<'_>) -> Option<Duration>;
 type ReadCounter = fn(&Stats) -> u64;
 type ReadHistogram = fn(&Timing) -> &Histogram;
 
 #[rustfmt::skip]
-const GAUGES: [Metric<ReadGauge>; 9] = [
+const GAUGES: [Metric<ReadGauge>; 10] = [
     ("executor_active_threads", "Workers that are running work.", |p| p.stats.active),
     ("executor_blocked_threads", "Workers inside a call to blocking.", |p| p.stats.blocked),
     ("executor_queued_tasks", "Tasks waiting for a worker.", |p| p.stats.queued),
@@ -81,19 +90,27 @@ const GAUGES: [Metric<ReadGauge>; 9] = [
     ("executor_pool_largest_threads", "Most workers ever alive.", |p| p.stats.largest_pool_size),
     ("executor_pool_core_threads", "The core_size setting.", |p| p.config.core_size),
     ("executor_pool_max_threads", "The max_size setting.", |p| p.config.max_size),
+    ("executor_reload_refused", "1 while the watched file is refused.", |p| p.has_refused_file.into()),
+];
+
+#[rustfmt::skip]
+const TIMES: [Metric<ReadTime>; 2] = [
+    ("executor_oldest_running_seconds", "Age of the oldest running task, or 0.", |p| Some(p.oldest_running)),
+    ("executor_slow_task_seconds", "The slow_task setting, if it is on.", |p| p.config.slow_task),
 ];
 
 // The encoder adds `_total` to each name.
 #[rustfmt::skip]
-const COUNTERS: [Metric<ReadCounter>; 12] = [
+const COUNTERS: [Metric<ReadCounter>; 13] = [
     ("executor_accepted_tasks", "Submissions that returned Ok.", |s| s.accepted),
     ("executor_completed_tasks", "Tasks the pool ran, panics included.", |s| s.completed),
     ("executor_completed_items", "Items of maps and loops the pool ran.", |s| s.items),
     ("executor_slow_tasks", "Tasks that ran longer than slow_task.", |s| s.slow),
+    ("executor_missed_ticks", "Runs that late periodic tasks skipped.", |s| s.missed_ticks),
     ("executor_panicked_tasks", "Panics the pool caught.", |s| s.panicked),
     ("executor_cancelled_tasks", "Tasks cancelled before they started.", |s| s.cancelled),
     ("executor_discarded_tasks", "Tasks dropped by the rejection policy.", |s| s.discarded),
-    ("executor_expired_tasks", "Tasks that outwaited queue_timeout.", |s| s.expired),
+    ("executor_expired_tasks", "Tasks past a deadline or queue_timeout.", |s| s.expired),
     ("executor_returned_tasks", "Tasks handed back unrun.", |s| s.returned),
     ("executor_caller_ran_tasks", "Tasks run by their submitter.", |s| s.caller_ran),
     ("executor_steals", "Work taken from another worker.", |s| s.steals),
@@ -115,13 +132,15 @@ const HISTOGRAMS: [Metric<ReadHistogram>; 2] = [
 
 impl Collector for PoolCollector {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let pools: Vec<Snapshot<'_>> = self
-            .pools
+        let labelled = self.pools.labelled();
+        let pools: Vec<Snapshot<'_>> = labelled
             .iter()
             .map(|(name, pool)| Snapshot {
                 name,
                 config: pool.config(),
                 stats: pool.stats(),
+                oldest_running: pool.oldest_running().unwrap_or_default(),
+                has_refused_file: pool.has_refused_file(),
             })
             .collect();
         encode_gauges(&mut encoder, &pools)?;
@@ -137,6 +156,14 @@ fn encode_gauges(encoder: &mut DescriptorEncoder<'_>, pools: &[Snapshot<'_>]) ->
             family
                 .encode_family(&[("name", pool.name)])?
                 .encode_gauge(&(read(pool) as i64))?;
+        }
+    }
+    for (metric, help, read) in TIMES {
+        let mut family = encoder.encode_descriptor(metric, help, None, MetricType::Gauge)?;
+        for (name, time) in pools.iter().filter_map(|it| Some((it.name, read(it)?))) {
+            family
+                .encode_family(&[("name", name)])?
+                .encode_gauge(&time.as_secs_f64())?;
         }
     }
     Ok(())
@@ -175,19 +202,6 @@ fn encode_timing(encoder: &mut DescriptorEncoder<'_>, pools: &[Snapshot<'_>]) ->
         for (name, timing) in &timed {
             encode_histogram(family.encode_family(&[("name", *name)])?, read(timing))?;
         }
-    }
-    let help = "Age of the oldest running task, or 0.";
-    let mut family = encoder.encode_descriptor(
-        "executor_oldest_running_seconds",
-        help,
-        None,
-        MetricType::Gauge,
-    )?;
-    for (name, timing) in timed {
-        let age = timing.oldest_running.unwrap_or_default();
-        family
-            .encode_family(&[("name", name)])?
-            .encode_gauge(&age.as_secs_f64())?;
     }
     Ok(())
 }
@@ -228,15 +242,15 @@ mod tests {
     #[test]
     fn metrics_of_optional_features_read_their_own_fields() {
         let pool = Snapshot {
-            name: "io",
-            config: Config::default(),
             stats: Stats {
                 blocked: 1,
                 delayed: 2,
                 items: 3,
                 slow: 4,
+                missed_ticks: 5,
                 ..Stats::default()
             },
+            ..Snapshot::default()
         };
         let gauges = GAUGES.map(|(name, _, read)| (name, read(&pool)));
         assert!(gauges.contains(&("executor_blocked_threads", 1)));
@@ -244,5 +258,6 @@ mod tests {
         let counters = COUNTERS.map(|(name, _, read)| (name, read(&pool.stats)));
         assert!(counters.contains(&("executor_completed_items", 3)));
         assert!(counters.contains(&("executor_slow_tasks", 4)));
+        assert!(counters.contains(&("executor_missed_ticks", 5)));
     }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use millpond_core::scheduler::shutdown;
 use millpond_core::sync::Deadline;
 
-use super::pool_set::SharedPoolSet;
-use super::reload::Followers;
+use super::pool_set::{SharedPoolSet, WeakPoolSet};
+use super::reload::{Customize, Followers};
 use crate::config::{Affinity, Config, ConfigError, ConfigFile};
 use crate::pool::Pool;
 use crate::pool::builder::Builder;
@@ -52,7 +52,7 @@ impl Pool {
 pub struct Pools {
     set: SharedPoolSet,
     affinity: Affinity,
-    /// Whether the program changed the builders, which a reload cannot do for a pool that it adds.
+    /// Whether the program changed the builders, which `watch` cannot do for a pool that it adds.
     customized: bool,
 }
 
@@ -72,6 +72,7 @@ impl Pools {
     }
 
     /// Builds every named pool in `file`, passing each name and builder through `customize`.
+    /// To do the same for the pools that a reload adds, use [`watch_with`](Self::watch_with).
     ///
     /// ```
     /// use millpond::{ConfigFile, Pools};
@@ -132,8 +133,13 @@ impl Pools {
         ending::close_within(&Vec::from_iter(self.iter()), limit)
     }
 
-    pub(super) fn followers(&self) -> Followers {
-        Followers::set(self.set.downgrade(), self.affinity, self.customized)
+    pub(super) fn downgrade(&self) -> WeakPoolSet {
+        self.set.downgrade()
+    }
+
+    pub(super) fn followers(&self, customize: Option<Box<Customize>>) -> Followers {
+        let lacks_hooks = self.customized && customize.is_none();
+        Followers::set(self.downgrade(), self.affinity, customize, lacks_hooks)
     }
 }
 

@@ -12,12 +12,14 @@ use std::{fmt, fs};
 
 use millpond_core::sync::unwind;
 
+use super::change::Change;
 use super::pools::Pools;
-use super::reload::Followers;
+use super::reload::{Applied, Followers};
 use super::settle::{POLL_INTERVAL, Reading, Settler};
 use super::writer::WriterWatch;
 use crate::config::{ConfigError, ConfigFile, read_text, usable_cpus};
 use crate::pool::Pool;
+use crate::pool::builder::Builder;
 
 impl Pool {
     /// Applies the file to this pool now, and again after each edit until the [`Watcher`] is
@@ -55,15 +57,45 @@ impl Pools {
     /// A key that the file leaves out returns to what a setter gave it in [`build`](Self::build),
     /// and otherwise to its default.
     ///
-    /// A new table starts a pool, which [`get`](Self::get) then finds. It has none of the hooks or
-    /// settings given in `build`. A pool whose table is removed keeps running with its last
+    /// A new table starts a pool, which [`get`](Self::get) then finds. To give it hooks, use
+    /// [`watch_with`](Self::watch_with). A pool whose table is removed keeps running with its last
     /// settings, with a warning.
     ///
     /// # Errors
     ///
     /// If the file is unreadable or invalid now, or the watcher's thread cannot be started.
     pub fn watch(&self, path: impl AsRef<Path>) -> Result<Watcher, ConfigError> {
-        Watcher::start(path.as_ref(), |_| self.followers())
+        Watcher::start(path.as_ref(), |_| self.followers(None))
+    }
+
+    /// As [`watch`](Self::watch), but passes the name and builder of each pool that it adds through
+    /// `customize`, as [`build`](Self::build) does for the first ones.
+    ///
+    /// If `customize` panics, or its settings are invalid with the file's, the edit is refused. It
+    /// is then called for that table again at the next edit.
+    ///
+    /// ```
+    /// use millpond::{Builder, ConfigFile, Pools};
+    ///
+    /// fn add_hooks(name: &str, builder: Builder) -> Builder {
+    ///     let name = name.to_owned();
+    ///     builder.on_panic(move |_| eprintln!("a task panicked in {name}"))
+    /// }
+    ///
+    /// let pools = Pools::build(&ConfigFile::load("pool.toml")?, add_hooks)?;
+    /// let _watcher = pools.watch_with("pool.toml", add_hooks)?;
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`watch`](Self::watch).
+    pub fn watch_with(
+        &self,
+        path: impl AsRef<Path>,
+        customize: impl FnMut(&str, Builder) -> Builder + Send + 'static,
+    ) -> Result<Watcher, ConfigError> {
+        Watcher::start(path.as_ref(), |_| self.followers(Some(Box::new(customize))))
     }
 }
 
@@ -80,13 +112,15 @@ pub struct Watcher {
     thread: Option<JoinHandle<()>>,
 }
 
-type Callback = dyn Fn(Result<&[String], &ConfigError>) + Send + Sync;
+type OnReload = dyn Fn(Result<&[String], &ConfigError>) + Send + Sync;
+type OnChange = dyn Fn(&[Change]) + Send + Sync;
 
 #[derive(Default)]
 struct Status {
     error: Option<ConfigError>,
     warnings: Vec<String>,
-    on_reload: Option<Arc<Callback>>,
+    on_reload: Option<Arc<OnReload>>,
+    on_change: Option<Arc<OnChange>>,
 }
 
 impl Watcher {
@@ -101,7 +135,7 @@ impl Watcher {
         let text = read_regular_file(&path)?;
         let followers = choose(&ConfigFile::from_text(&path, &text, usable_cpus())?);
         // A file that is valid alone may not be so with what the code set.
-        followers.load(&path, &text)?;
+        followers.check(&path, &text)?;
         let affinity = followers.affinity();
         let mut poller = Poller {
             followers,
@@ -141,6 +175,25 @@ impl Watcher {
         f: impl Fn(Result<&[String], &ConfigError>) + Send + Sync + 'static,
     ) -> Watcher {
         let replaced = lock(&self.status).on_reload.replace(Arc::new(f));
+        drop(replaced);
+        self
+    }
+
+    /// Calls `f` once for each later edit that is applied, with what it changed in the running
+    /// pools. That is nothing if only a comment was edited.
+    ///
+    /// `f` runs on the watcher's thread, just before that of [`on_reload`](Self::on_reload), and
+    /// replaces any earlier one.
+    ///
+    /// ```
+    /// let pool = millpond::Pool::from_file("pool.toml")?;
+    /// let _watcher = pool.watch("pool.toml")?.on_change(|changes| {
+    ///     changes.iter().for_each(|change| eprintln!("{change}"));
+    /// });
+    /// # Ok::<(), millpond::ConfigError>(())
+    /// ```
+    pub fn on_change(self, f: impl Fn(&[Change]) + Send + Sync + 'static) -> Watcher {
+        let replaced = lock(&self.status).on_change.replace(Arc::new(f));
         drop(replaced);
         self
     }
@@ -204,47 +257,53 @@ impl Poller {
         }
     }
 
-    fn reload(&mut self, text: String, writing: bool) -> Result<Vec<String>, ConfigError> {
+    fn reload(&mut self, text: String, writing: bool) -> Result<Applied, ConfigError> {
         // The file is back as it was after an error. Applying it would undo a `reconfigure`.
         if self.applied.as_ref() == Some(&text) {
-            return Ok(lock(&self.status).warnings.clone());
+            let (changes, warnings) = (Vec::new(), lock(&self.status).warnings.clone());
+            return Ok(Applied { changes, warnings });
         }
-        let mut warnings = self.followers.reload(&self.path, &text)?;
+        let mut applied = self.followers.reload(&self.path, &text)?;
         if writing {
-            warnings.push(format!(
+            applied.warnings.push(format!(
                 "{}: its writer has stopped but not closed it, so it may be incomplete; \
                  write a new file and rename it over this one",
                 self.path.display()
             ));
         }
         self.applied = Some(text);
-        Ok(warnings)
+        Ok(applied)
     }
 
     fn apply(&mut self, reading: &Reading, writing: bool) {
         let outcome = reading.clone().and_then(|text| self.reload(text, writing));
-        let on_reload = {
+        self.followers.set_refused(outcome.is_err());
+        let (on_change, on_reload) = {
             let mut status = lock(&self.status);
             status.error = outcome.as_ref().err().cloned();
-            if let Ok(warnings) = &outcome {
-                status.warnings.clone_from(warnings);
+            if let Ok(applied) = &outcome {
+                status.warnings.clone_from(&applied.warnings);
             }
-            status.on_reload.clone()
+            (status.on_change.clone(), status.on_reload.clone())
         };
         #[cfg(feature = "tracing")]
-        trace(&self.path, outcome.as_deref());
+        trace(&self.path, outcome.as_ref());
+        if let (Some(on_change), Ok(applied)) = (on_change, &outcome) {
+            unwind::ignore(|| on_change(&applied.changes));
+        }
         if let Some(on_reload) = on_reload {
-            on_reload(outcome.as_deref());
+            on_reload(outcome.as_ref().map(|applied| &*applied.warnings));
         }
     }
 }
 
 #[cfg(feature = "tracing")]
-fn trace(path: &Path, outcome: Result<&[String], &ConfigError>) {
+fn trace(path: &Path, outcome: Result<&Applied, &ConfigError>) {
     let shown = path.display();
     match outcome {
-        Ok(warnings) => {
-            tracing::info!(target: "millpond", path = %shown, "settings reloaded");
+        Ok(Applied { changes, warnings }) => {
+            let changes = Vec::from_iter(changes.iter().map(Change::to_string)).join("; ");
+            tracing::info!(target: "millpond", path = %shown, %changes, "settings reloaded");
             for warning in warnings {
                 crate::config::report_file_warning(path, warning);
             }

@@ -258,9 +258,19 @@ impl Builder {
     /// If the settings are invalid, such as a `max_size` below `core_size`.
     pub fn build(self) -> Result<Pool, ConfigError> {
         let config = self.settings();
+        self.build_as(config)
+    }
+
+    /// What the setters gave.
+    pub(crate) fn presets(&self) -> Presets {
+        Presets::new(self.set_in_code.clone(), self.settings().into_settings())
+    }
+
+    /// Builds the pool with `config`, which is what a file comes to over the presets.
+    pub(crate) fn build_as(self, config: Config) -> Result<Pool, ConfigError> {
         config.validate()?;
         config.report_warnings();
-        let presets = Presets::new(self.set_in_code, config.clone().into_settings());
+        let presets = self.presets();
         Ok(Pool::new(
             (config, Some(presets)),
             self.hooks,

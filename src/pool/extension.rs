@@ -1,7 +1,7 @@
 //! What this crate keeps with each scheduler.
 
 use std::sync::Weak;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use millpond_core::scheduler::Scheduler;
 
@@ -13,6 +13,7 @@ pub(crate) struct Extension {
     /// The handles own it, so that it is dropped with the last of them.
     rejection_handler: Weak<RejectionHandler>,
     holds_exit: AtomicBool,
+    refused_files: AtomicUsize,
 }
 
 impl Extension {
@@ -21,6 +22,7 @@ impl Extension {
             presets,
             rejection_handler,
             holds_exit: AtomicBool::new(true),
+            refused_files: AtomicUsize::new(0),
         }
     }
 
@@ -36,6 +38,19 @@ impl Extension {
 
     pub(crate) fn rejection_handler(&self) -> &Weak<RejectionHandler> {
         &self.rejection_handler
+    }
+
+    /// Counts a watcher whose file cannot be applied, or takes it off the count.
+    pub(crate) fn count_refused_file(&self, is_refused: bool) {
+        match is_refused {
+            true => self.refused_files.fetch_add(1, Relaxed),
+            false => self.refused_files.fetch_sub(1, Relaxed),
+        };
+    }
+
+    #[cfg(feature = "prometheus")]
+    pub(crate) fn has_refused_file(&self) -> bool {
+        self.refused_files.load(Relaxed) > 0
     }
 
     /// Whether the program may wait for this pool as it returns.

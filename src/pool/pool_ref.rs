@@ -50,6 +50,42 @@ impl PoolRef {
     }
 }
 
+#[cfg(feature = "prometheus")]
+impl PoolRef {
+    pub(crate) fn is(&self, other: &PoolRef) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(crate) fn has_refused_file(&self) -> bool {
+        Extension::of(&self.0).has_refused_file()
+    }
+
+    /// The age of the oldest running task. An untimed one counts from the first call that saw it.
+    pub(crate) fn oldest_running(&self) -> Option<std::time::Duration> {
+        let (workers, now) = (
+            self.0.registry().workers(),
+            millpond_core::sync::Time::now(),
+        );
+        workers.iter().filter_map(|it| it.task_age(now)).max()
+    }
+}
+
+/// While it lives, the pool's metrics show that its watched file is refused.
+pub(crate) struct RefusedFile(PoolRef);
+
+impl RefusedFile {
+    pub(crate) fn new(pool: &PoolRef) -> Self {
+        Extension::of(&pool.0).count_refused_file(true);
+        Self(pool.clone())
+    }
+}
+
+impl Drop for RefusedFile {
+    fn drop(&mut self) {
+        Extension::of(&self.0.0).count_refused_file(false);
+    }
+}
+
 impl fmt::Debug for PoolRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let stats = self.stats();

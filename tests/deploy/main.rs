@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod affinity;
+mod changes;
 mod environment;
 #[cfg(feature = "tracing")]
 mod events;

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::sync::mpsc;
+use std::time::Duration;
 
-use millpond::{Pool, PoolCollector, UNBOUNDED};
+use millpond::{Pool, PoolCollector, Pools, UNBOUNDED};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::registry::Registry;
 
-use crate::occupy;
+use crate::{Deployed, PATIENCE, occupy};
 
 fn scrape(collector: &PoolCollector) -> String {
     let mut registry = Registry::default();
@@ -195,4 +196,96 @@ fn a_collector_outlives_its_pool_without_keeping_it() {
         &collector,
         &[("completed_tasks_total", 1), ("pool_size_threads", 0)],
     );
+}
+
+const AGE: &str = "executor_oldest_running_seconds{name=\"io\"}";
+
+#[test]
+fn a_hung_task_ages_from_scrape_to_scrape_with_no_setting() {
+    let pool = Pool::builder().name("io").max_size(1).build().unwrap();
+    let collector = PoolCollector::new([&pool]);
+    let age = || value(&scrape(&collector), AGE);
+    // The first starts the worker, and the second is a new task on the same one.
+    for _ in 0..2 {
+        let busy = occupy(&pool);
+        let ages = [age(), age(), age()];
+        assert!(
+            ages[0] == 0.0 && 0.0 < ages[1] && ages[1] < ages[2],
+            "{ages:?}"
+        );
+        drop(busy);
+        pool.wait_idle();
+        assert_eq!([age(), age()], [0.0; 2]);
+    }
+    // A long fork is no hung task.
+    assert_eq!(pool.install(|| [age(), age()]), [0.0; 2]);
+}
+
+#[test]
+fn a_periodic_task_shows_while_it_hangs_and_its_missed_ticks_afterwards() {
+    let (limit, period) = (Duration::from_secs(90), Duration::from_micros(1));
+    let pool = Pool::builder().name("io").slow_task(limit).build().unwrap();
+    let collector = PoolCollector::new([&pool]);
+    let ((start, started), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+    let tick = move || _ = (start.send(()), released.recv());
+    let series = pool.task().every(period, tick).unwrap();
+    started.recv_timeout(PATIENCE).unwrap();
+    assert!(value(&scrape(&collector), AGE) > 0.0);
+    expect(
+        &collector,
+        &[("slow_task_seconds", 90), ("missed_ticks_total", 0)],
+    );
+    release.send(()).unwrap();
+    started.recv_timeout(PATIENCE).unwrap();
+    assert!(
+        value(
+            &scrape(&collector),
+            "executor_missed_ticks_total{name=\"io\"}"
+        ) > 0.0
+    );
+    series.cancel();
+    drop(release);
+}
+
+#[test]
+fn a_refused_file_shows_until_it_is_mended_or_no_longer_watched() {
+    let file = Deployed::new("name = 'io'");
+    let pool = Pool::from_file(&file.path).unwrap();
+    let collector = PoolCollector::new([&pool]);
+    let (report, reloads) = mpsc::channel();
+    let watcher = pool.watch(&file.path).unwrap();
+    let watcher = watcher.on_reload(move |_| _ = report.send(()));
+    expect(&collector, &[("reload_refused", 0)]);
+    for (text, refused) in [("x = 1", 1), ("x = 2", 1), ("name = 'io'", 0), ("x = 3", 1)] {
+        file.write(text);
+        reloads.recv_timeout(PATIENCE).unwrap();
+        expect(&collector, &[("reload_refused", refused)]);
+    }
+    drop(watcher);
+    expect(&collector, &[("reload_refused", 0)]);
+}
+
+#[test]
+fn a_collector_that_follows_a_set_shows_the_pools_that_a_reload_adds() {
+    let file = Deployed::new("[pools.m]\nmax_size = 1");
+    let pools = Pools::from_file(&file.path).unwrap();
+    let other = Pool::builder().name("io").max_size(5).build().unwrap();
+    let collector = PoolCollector::new(pools.iter().chain([&other])).follow(&pools);
+    let mut registry = Registry::default();
+    registry.register_collector(Box::new(collector));
+    let sizes = || {
+        let mut page = String::new();
+        encode(&mut page, &registry).unwrap();
+        let lines = page.lines();
+        let sizes = lines.filter_map(|line| line.strip_prefix("executor_pool_max_threads"));
+        Vec::from_iter(sizes).join(" ")
+    };
+    let first = r#"{name="m"} 1 {name="io"} 5"#;
+    assert_eq!(sizes(), first);
+    file.write("[pools.m]\nmax_size = 1\n[pools.io]\nmax_size = 3");
+    drop(pools.watch(&file.path).unwrap());
+    let all = format!(r#"{first} {{name="io#2"}} 3"#);
+    assert_eq!(sizes(), all);
+    drop(pools);
+    assert_eq!(sizes(), all);
 }

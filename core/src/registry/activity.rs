@@ -51,6 +51,9 @@ pub struct Activity {
     literal: [Counter; 2],
     /// The start of the last task that the monitor found slow.
     reported: Counter,
+    /// How many tasks the worker had finished when `age` was last called, and when it first saw
+    /// that count.
+    sighting: Mutex<Option<(u64, Time)>>,
 }
 
 impl Activity {
@@ -105,6 +108,15 @@ impl Activity {
         Time::from_word(self.started.get())
     }
 
+    /// For a worker that is in a task, and has `finished` others. An untimed task counts from the
+    /// first call that saw it, so that the worker itself reads no clock.
+    pub fn age(&self, finished: u64, now: Time) -> Duration {
+        let mut sighting = self.sighting.lock();
+        sighting.take_if(|(before, _)| *before != finished);
+        let (_, first_seen) = *sighting.get_or_insert((finished, now));
+        now.since(self.started().unwrap_or(first_seen))
+    }
+
     pub fn dump(&self, busy: bool) -> WorkerDump {
         WorkerDump {
             thread: self.thread.clone(),
@@ -125,5 +137,20 @@ impl Activity {
     pub fn report(&self, start: Time) -> Option<WorkerDump> {
         self.reported.set(Time::to_word(Some(start)));
         Some(self.dump(true)).filter(|_| self.started() == Some(start))
+    }
+}
+
+#[cfg(all(test, not(any(millpond_models, millpond_traffic))))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_ages_from_its_start_or_else_from_its_first_sighting() {
+        let at = |seconds| Time::FIRST.plus(Duration::from_secs(seconds));
+        let activity = Activity::default();
+        let age = |finished, now| activity.age(finished, at(now)).as_secs();
+        assert_eq!([age(7, 10), age(7, 25), age(7, 310)], [0, 15, 300]);
+        assert_eq!([age(8, 320), age(8, 330)], [0, 10]);
+        assert_eq!(activity.during(Some(at(335)), &None, || age(9, 340)), 5);
     }
 }

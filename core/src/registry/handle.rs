@@ -1,7 +1,9 @@
 //! The half of a worker that other threads see.
 
+use std::time::Duration;
+
 use super::activity::{Activity, WorkerDump};
-use crate::sync::{AtomicBool, AtomicU32, AtomicUsize, CachePadded, Counter, Ordering};
+use crate::sync::{AtomicBool, AtomicU32, AtomicUsize, CachePadded, Counter, Ordering, Time};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum WorkerState {
@@ -11,6 +13,9 @@ pub enum WorkerState {
     Free,
     Busy,
 }
+
+/// Set beside `Busy` while the work is a task, and not a fork.
+const IN_TASK: u32 = 1 << 8;
 
 #[derive(Default)]
 pub struct WorkerHandle {
@@ -53,12 +58,23 @@ impl WorkerHandle {
     }
 
     pub(super) fn is(&self, state: WorkerState) -> bool {
-        self.state.load(Ordering::Relaxed) == state as u32
+        self.state.load(Ordering::Relaxed) & !IN_TASK == state as u32
     }
 
     #[inline]
     pub fn set_state(&self, state: WorkerState) {
         self.state.store(state as u32, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn set_busy_with_task(&self) {
+        (self.state).store(WorkerState::Busy as u32 | IN_TASK, Ordering::Relaxed);
+    }
+
+    /// How long its task has run, at least. See `Activity::age`.
+    pub fn task_age(&self, now: Time) -> Option<Duration> {
+        let is_in_task = self.state.load(Ordering::Relaxed) & IN_TASK != 0;
+        is_in_task.then(|| self.activity.age(self.finished(), now))
     }
 
     /// Which of the gate's stripes takes its releases.
