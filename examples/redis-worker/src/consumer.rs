@@ -2,8 +2,13 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-    thread,
+    pin::Pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::{Context, Poll, Wake, Waker},
+    thread::{self, Thread},
     time::{Duration, Instant},
 };
 
@@ -19,14 +24,25 @@ use crate::{
 /// The longest wait for room or for jobs, so that results and renewals are never far behind.
 const TICK: Duration = Duration::from_millis(50);
 
+/// A job's submission, which may be waiting for room in the pool.
+type Offer = Pin<Box<dyn Future<Output = Result<TaskHandle<String>, RejectReason>>>>;
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
 pub struct Consumer {
     broker: Broker,
     pool: Pool,
     work: fn(&Job) -> String,
     lease: Duration,
     renewed: Instant,
-    /// Taken from the broker, and not yet accepted by the pool.
-    waiting: VecDeque<Job>,
+    /// Taken from the broker, and not yet accepted by the pool, each with its ID.
+    waiting: VecDeque<(String, Offer)>,
     accepted: HashMap<String, TaskHandle<String>>,
     /// The ID and result of each finished job that Redis has yet to store and acknowledge.
     unsaved: VecDeque<(String, String)>,
@@ -51,6 +67,7 @@ impl Consumer {
 
     /// Works until `stop` is set, and then until every job it has taken is done.
     pub fn run(&mut self, stop: &AtomicBool) -> Result<()> {
+        let waker = Waker::from(Arc::new(Unpark(thread::current())));
         loop {
             self.collect_finished();
             self.save_results()?;
@@ -58,8 +75,8 @@ impl Consumer {
             let stopping = stop.load(Relaxed);
             // This order is the backpressure: no job is taken while one still waits for room, or
             // while Redis refuses results.
-            if let Some(job) = self.waiting.pop_front() {
-                self.offer(job)?;
+            if let Some((id, offer)) = self.waiting.pop_front() {
+                self.wait_for_room(id, offer, &waker)?;
             } else if !stopping && self.unsaved.is_empty() {
                 self.take_jobs()?;
             } else if !stopping || !self.accepted.is_empty() {
@@ -82,7 +99,7 @@ impl Consumer {
         }
         for entry in entries {
             match entry {
-                Entry::Job(job) => self.waiting.push_back(job),
+                Entry::Job(job) => self.waiting.push_back((job.id.clone(), self.offer(job))),
                 Entry::Unreadable { id, reason } => {
                     eprintln!("job {id} is set aside: {reason}");
                     self.unsaved.push_back((id, format!("failed: {reason}")));
@@ -92,14 +109,20 @@ impl Consumer {
         Ok(())
     }
 
-    /// `submit_timeout` waits for room under any rejection policy, so no edit of the file can make
-    /// the pool refuse a job for good.
-    fn offer(&mut self, job: Job) -> Result<()> {
-        let (work, copy) = (self.work, job.clone());
-        match self.pool.submit_timeout(TICK, move || work(&copy)) {
-            Ok(handle) => _ = self.accepted.insert(job.id, handle),
-            Err(full) if full.reason() == RejectReason::TimedOut => self.waiting.push_front(job),
-            Err(rejected) => bail!(rejected),
+    /// `submit_async` waits for room under any rejection policy, so no edit of the file can make
+    /// the pool refuse a job. Retrying `submit_timeout` would count a rejection at each attempt.
+    fn offer(&self, job: Job) -> Offer {
+        let (pool, work) = (self.pool.clone(), self.work);
+        Box::pin(async move { Ok(pool.submit_async(move || work(&job)).await?) })
+    }
+
+    fn wait_for_room(&mut self, id: String, mut offer: Offer, waker: &Waker) -> Result<()> {
+        match offer.as_mut().poll(&mut Context::from_waker(waker)) {
+            Poll::Ready(handle) => _ = self.accepted.insert(id, handle?),
+            Poll::Pending => {
+                self.waiting.push_front((id, offer));
+                thread::park_timeout(TICK);
+            }
         }
         Ok(())
     }
@@ -145,7 +168,7 @@ impl Consumer {
     /// Keeps a slow or long-queued job from passing for a dead consumer's.
     fn renew_leases(&mut self) -> Result<()> {
         if self.renewed.elapsed() >= self.lease / 3 {
-            let waiting = self.waiting.iter().map(|job| &job.id);
+            let waiting = self.waiting.iter().map(|(id, _)| id);
             let unsaved = self.unsaved.iter().map(|(id, _)| id);
             let held: Vec<_> = waiting.chain(self.accepted.keys()).chain(unsaved).collect();
             self.broker.renew(&held)?;

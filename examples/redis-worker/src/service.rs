@@ -56,6 +56,7 @@ fn serve(options: Options) -> Result<()> {
     let pool = Pool::from_file(&options.config)?;
     let _watcher = pool
         .watch(&options.config)?
+        .on_change(|changes| changes.iter().for_each(|change| eprintln!("{change}")))
         .on_reload(|outcome| match outcome {
             Ok(warnings) => {
                 eprintln!("settings reloaded");
