@@ -31,7 +31,7 @@ pub struct Measurements {
 impl Measurements {
     pub fn of(schedule: &Schedule, work: Work, outcome: &Outcome) -> Measurements {
         let (task_time, cpu_limit) = match work {
-            // A sleep lasts longer than it was asked to.
+            // A sleep may last longer than it was asked to.
             Work::Sleep(length) => (outcome.mean_run_time.unwrap_or(length), None),
             // Time on the clock would include waiting for a CPU.
             Work::Cpu(length) => (length, Some(usable_cpus())),

@@ -42,23 +42,35 @@ impl fmt::Display for Work {
 #[derive(Clone, Copy)]
 pub struct Job {
     length: Duration,
+    pace: Pace,
+}
+
+#[derive(Clone, Copy)]
+enum Pace {
+    /// A sleep ends about this late. Near full load, a few percent more work adds half to the waits.
+    Sleep { lateness: Duration },
     /// Computing is a number of steps, not a time on the clock, which would also pass while the
     /// thread waits for a CPU and so make extra threads look like extra CPUs.
-    steps_per_second: Option<f64>,
+    Cpu { steps_per_second: f64 },
 }
 
 impl Job {
     pub fn new(work: Work) -> Job {
-        match work {
-            Work::Sleep(length) => Job {
-                length,
-                steps_per_second: None,
+        const STEPS: u64 = 100_000;
+        const NAP: Duration = Duration::from_micros(200);
+        let (Work::Sleep(length) | Work::Cpu(length)) = work;
+        let pace = match work {
+            Work::Sleep(_) => Pace::Sleep {
+                // At most a nap, so that a coarse timer does not turn sleeping into computing.
+                lateness: median_time(|| thread::sleep(NAP))
+                    .saturating_sub(NAP)
+                    .min(NAP),
             },
-            Work::Cpu(length) => Job {
-                length,
-                steps_per_second: Some(calibrate()),
+            Work::Cpu(_) => Pace::Cpu {
+                steps_per_second: STEPS as f64 / median_time(|| compute(STEPS)).as_secs_f64(),
             },
-        }
+        };
+        Job { length, pace }
     }
 
     pub fn mean_length(&self) -> Duration {
@@ -70,9 +82,11 @@ impl Job {
         let mut left = length;
         while !left.is_zero() && !stop.load(Relaxed) {
             let slice = left.min(SLICE);
-            match self.steps_per_second {
-                None => thread::sleep(slice),
-                Some(speed) => compute((speed * slice.as_secs_f64()) as u64),
+            match self.pace {
+                Pace::Sleep { lateness } => sleep(slice, lateness),
+                Pace::Cpu { steps_per_second } => {
+                    compute((steps_per_second * slice.as_secs_f64()) as u64)
+                }
             }
             left -= slice;
         }
@@ -80,16 +94,24 @@ impl Job {
     }
 }
 
-/// Steps a second, from the median of many short runs so that an interruption does not count.
-fn calibrate() -> f64 {
-    const STEPS: u64 = 100_000;
+/// Of many short runs, so that an interruption does not count.
+fn median_time(run: impl Fn()) -> Duration {
     let mut runs = [(); 101].map(|()| {
         let start = Instant::now();
-        compute(STEPS);
+        run();
         start.elapsed()
     });
     runs.sort();
-    STEPS as f64 / runs[runs.len() / 2].as_secs_f64()
+    runs[runs.len() / 2]
+}
+
+/// Asks to wake early by `lateness`, but never takes less than `length`.
+fn sleep(length: Duration, lateness: Duration) {
+    let end = Instant::now() + length;
+    thread::sleep(length - lateness.min(length / 2));
+    while Instant::now() < end {
+        thread::yield_now();
+    }
 }
 
 #[inline(never)]
