@@ -61,7 +61,7 @@ pub use crate::config::{
 };
 #[cfg(feature = "prometheus")]
 pub use crate::deploy::PoolCollector;
-pub use crate::deploy::{Pools, Watcher};
+pub use crate::deploy::{Change, Pools, Watcher};
 pub use crate::parallel::fold_unordered::fold_unordered;
 pub use crate::parallel::fork_join::{join, scope};
 pub use crate::parallel::loops::{

@@ -380,7 +380,7 @@ impl<'a> Loop<'a> {
 
     #[inline(always)]
     fn start_task(&self) {
-        self.core.handle().set_state(WorkerState::Busy);
+        self.core.handle().set_busy_with_task();
         self.stop_searching();
         self.core.count_task();
     }
