@@ -11,7 +11,7 @@ use crate::random::Random;
 
 pub fn run(pool: &Pool, random: &mut Random) {
     let longest = random.pick(&[4, 40, 2000]);
-    let (count, kind) = (random.below(longest), random.below(5));
+    let (count, kind) = (random.below(longest), random.below(8));
     // Beyond the last item in three loops of four.
     let failing = random.below(4 * count + 1);
     // A loop with no slow item may be over before anyone can help.
@@ -37,6 +37,18 @@ pub fn run(pool: &Pool, random: &mut Random) {
         1 => pool.for_each(0..count, |item| _ = visit(item)),
         2 => assert_eq!(pool.map_vec(0..count, visit), Vec::from_iter(0..count)),
         3 => assert_eq!(gather(pool, count, visit), Vec::from_iter(0..count)),
+        4 => assert_eq!(
+            pool.reduce(0..count, |item| vec![visit(item)], |a, b| [a, b].concat()),
+            (count > 0).then(|| Vec::from_iter(0..count))
+        ),
+        5 => assert_eq!(
+            pool.fold_unordered(0..count, || 0, |sum, item| sum + visit(item), |a, b| a + b),
+            (0..count).sum()
+        ),
+        6 => assert_eq!(
+            pool.try_map_vec(0..count, |item| Ok::<_, ()>(visit(item))),
+            Ok(Vec::from_iter(0..count))
+        ),
         _ => pool.for_each(0..count.div_ceil(16), |row| {
             let items = 16 * row..count.min(16 * (row + 1));
             assert_eq!(pool.map_vec(items.clone(), visit), Vec::from_iter(items));

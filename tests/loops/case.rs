@@ -8,7 +8,7 @@ use std::{env, hint, thread};
 use fastrand::Rng;
 use millpond::{Pool, Split};
 
-use crate::support::{OnDrop, in_task, pool, watched};
+use crate::support::{Counter, OnDrop, in_task, pool, watched};
 
 const DEFAULT_CASES: u64 = 80;
 
@@ -26,11 +26,17 @@ pub enum Loop {
     ForEach,
     TryForEach,
     MapVec,
+    TryMapVec,
     Fold,
+    TryFold,
+    Reduce,
 }
 
 pub struct Case {
     pool: Pool,
+    workers: usize,
+    /// Whether ticks, another caller and resizing go on beside the case.
+    is_busy: bool,
     caller: Caller,
     item_cost: Duration,
     rng: Mutex<Rng>,
@@ -70,6 +76,8 @@ impl Case {
         let callers = [Outside, Outside, Outside, Task, Task, Fork, AfterClose];
         Self {
             pool,
+            workers,
+            is_busy: rng.u8(..3) == 0,
             caller: rng.choice(callers).unwrap(),
             item_cost: Duration::from_micros(rng.choice([0, 0, 3, 20]).unwrap()),
             rng: Mutex::new(rng),
@@ -77,6 +85,26 @@ impl Case {
     }
 
     fn run(self, property: fn(&Case)) {
+        if !self.is_busy || self.caller == Caller::AfterClose {
+            return self.call(property);
+        }
+        let (pool, workers, stop) = (self.pool.clone(), self.workers, Counter::new());
+        let tick = pool.task().every(Duration::from_micros(100), || ());
+        thread::scope(|threads| {
+            let _stop = OnDrop(|| _ = stop.bump());
+            threads.spawn(|| {
+                for size in (1..=workers).cycle().take_while(|_| stop.get() == 0) {
+                    let resized = pool.reconfigure(|it| (it.core_size, it.max_size) = (size, size));
+                    assert_eq!(pool.map_vec(0..20, |n| n), Vec::from_iter(0..20));
+                    assert_eq!((resized.is_ok(), pool.join(|| 1, || 2)), (true, (1, 2)));
+                }
+            });
+            self.call(property);
+        });
+        tick.unwrap().cancel();
+    }
+
+    fn call(self, property: fn(&Case)) {
         let pool = self.pool.clone();
         match self.caller {
             Caller::Outside => property(&self),
@@ -91,6 +119,11 @@ impl Case {
 
     pub fn pool(&self) -> &Pool {
         &self.pool
+    }
+
+    /// The largest that the pool's `max_size` gets.
+    pub fn workers(&self) -> usize {
+        self.workers
     }
 
     pub fn caller(&self) -> Caller {
@@ -114,7 +147,9 @@ impl Case {
 
     pub fn any_loop(&self) -> Loop {
         use Loop::*;
-        let loops = [ForEach, TryForEach, MapVec, Fold];
+        let loops = [
+            ForEach, TryForEach, MapVec, TryMapVec, Fold, TryFold, Reduce,
+        ];
         self.rng().choice(loops).unwrap()
     }
 
@@ -144,6 +179,15 @@ impl Case {
             let result = f(item);
             unordered.lock().unwrap().push(result);
         };
+        let push = |mut results: Vec<R>, item| {
+            results.push(f(item));
+            results
+        };
+        // Associative, but it does not commute.
+        let concatenate = |mut left: Vec<R>, right| {
+            left.extend(right);
+            left
+        };
         match kind {
             Loop::ForEach => self.pool.for_each(input, record),
             Loop::TryForEach => {
@@ -154,17 +198,18 @@ impl Case {
                 assert_eq!(outcome, Ok::<(), ()>(()));
             }
             Loop::MapVec => return self.pool.map_vec(input, f),
-            Loop::Fold => {
-                let push = |mut results: Vec<R>, item| {
-                    results.push(f(item));
-                    results
-                };
-                // Associative, but it does not commute.
-                let concatenate = |mut left: Vec<R>, right| {
-                    left.extend(right);
-                    left
-                };
-                return self.pool.fold(input, Vec::new, push, concatenate);
+            Loop::TryMapVec => {
+                let f = |item| Ok::<_, ()>(f(item));
+                return self.pool.try_map_vec(input, f).unwrap();
+            }
+            Loop::Fold => return self.pool.fold(input, Vec::new, push, concatenate),
+            Loop::TryFold => {
+                let push = |results, item| Ok::<_, ()>(push(results, item));
+                return (self.pool.try_fold(input, Vec::new, push, concatenate)).unwrap();
+            }
+            Loop::Reduce => {
+                let results = self.pool.reduce(input, |item| vec![f(item)], concatenate);
+                return results.unwrap_or_default();
             }
         }
         unordered.into_inner().unwrap()

@@ -56,6 +56,8 @@ fn panic_in_loop<'a>(
     let outcome = Planned::catch(|| match case.any_loop() {
         Loop::MapVec => drop(case.pool().map_vec(items, map)),
         Loop::Fold => drop(case.pool().fold(items, &make, step, merge)),
+        Loop::TryMapVec => drop(case.pool().try_map_vec(items, |it| Ok::<_, ()>(map(it)))),
+        Loop::Reduce => drop(case.pool().reduce(items, map, merge)),
         unordered => drop(case.collect(unordered, items, visit)),
     });
     outcome.expect_err("the panic was lost")
@@ -81,6 +83,29 @@ fn the_earliest_error_wins_and_every_item_before_it_ran() {
         let visits = visits.into_inner().unwrap();
         assert!(visits[..=earliest].iter().all(|&count| count == 1));
         assert!(visits.iter().all(|&count| count <= 1));
+        ledger.assert_each_dropped_once();
+    });
+}
+
+#[test]
+fn every_loop_that_can_fail_gives_the_earliest_error_and_drops_the_rest() {
+    for_all_cases(|case| {
+        let (ledger, len) = (Ledger::default(), case.any_len() + 1);
+        let (places, pool) = (any_places(case, len), case.pool());
+        let check = |item: Tracked<'_>| {
+            case.work();
+            let made = ledger.track(item.into_index(), false);
+            match places.contains(&made.index()) {
+                true => Err(made),
+                false => Ok(made),
+            }
+        };
+        let init = || ledger.track(0, false);
+        let error = match case.rng().bool() {
+            true => pool.try_map_vec(ledger.items(len), check).err(),
+            false => (pool.try_fold(ledger.items(len), init, |_, it| check(it), |a, _| a)).err(),
+        };
+        assert_eq!(error.map(Tracked::into_index), places.first().copied());
         ledger.assert_each_dropped_once();
     });
 }

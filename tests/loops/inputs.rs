@@ -3,7 +3,7 @@
 use std::convert::identity;
 use std::iter::{repeat_n, zip};
 
-use millpond::{chunks, chunks_mut};
+use millpond::{chunks, chunks_mut, enumerate};
 
 use crate::case::{Case, for_all_cases};
 use crate::ledger::{Ledger, Tracked};
@@ -85,6 +85,31 @@ fn owned_vectors() {
         let plain = words.clone();
         words.reserve(case.any_len());
         case.assert_gives(words, identity, plain);
+    });
+}
+
+#[test]
+fn boxed_slices_and_arrays_by_value() {
+    for_all_cases(|case| {
+        let mut boxed = numbers(case).into_boxed_slice();
+        let mut plain = boxed.clone();
+        case.assert_gives(&mut boxed, increment, plain.iter_mut().map(increment));
+        case.assert_gives(&boxed, identity, &plain);
+        case.assert_gives(boxed, identity, plain);
+        let words: [String; 37] = std::array::from_fn(|index| index.to_string());
+        case.assert_gives(words.clone(), identity, words);
+    });
+}
+
+#[test]
+fn stepped_ranges_and_numbered_items() {
+    for_all_cases(|case| {
+        let (len, step) = (case.any_len() as i64, case.rng().usize(1..9));
+        let (open, closed) = ((-len..len).step_by(step), (-len..=len).step_by(step));
+        case.assert_gives(open.clone(), identity, open);
+        case.assert_gives(enumerate(closed.clone()), identity, closed.enumerate());
+        let vec = numbers(case);
+        case.assert_gives(enumerate(vec.clone()), identity, zip(0.., vec));
     });
 }
 

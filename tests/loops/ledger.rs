@@ -50,6 +50,10 @@ impl Ledger {
 }
 
 impl Tracked<'_> {
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
     /// Drops the value without a panic.
     pub fn into_index(mut self) -> usize {
         self.panics_on_drop = false;

@@ -1,4 +1,4 @@
-//! The four loops against a plain loop, on random inputs, pools and failures.
+//! The loops against a plain loop, on random inputs and failures, and on quiet and busy pools.
 //!
 //! A failing case prints its seed, and `LOOPS_SEED` makes that the first case of every test. A seed
 //! fixes what a case tries, but not how the threads interleave. `LOOPS_CASES` sets how many cases
@@ -9,6 +9,7 @@
 //! ```
 
 mod api;
+mod busy;
 mod case;
 mod custom;
 mod failures;
@@ -19,4 +20,5 @@ mod sharing;
 mod splitting;
 #[path = "../pool/support.rs"]
 mod support;
+mod totals;
 mod turns;

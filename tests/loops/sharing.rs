@@ -47,7 +47,7 @@ fn max_size_bounds_the_threads_at_work() {
         case.collect(case.any_loop(), 0..12, |_| {
             overlap.during(|| thread::sleep(Duration::from_micros(50)));
         });
-        assert!(overlap.peak() <= case.pool().config().max_size);
+        assert!(overlap.peak() <= case.workers());
     });
 }
 

@@ -48,6 +48,23 @@ fn ranges_split_at_the_ends_of_every_type() {
 }
 
 #[test]
+fn stepped_ranges_split_at_the_ends_of_their_types() {
+    for step in [1, 2, 100, 255, 256, usize::MAX] {
+        let (small, signed) = ((0..=u8::MAX).step_by(step), (-128..127_i8).step_by(step));
+        assert_splits(small.clone(), small);
+        assert_splits(signed.clone(), signed);
+        assert_splits((3..3).step_by(step), []);
+    }
+    // Their ranges are longer than `usize::MAX`, so they do not know their own length.
+    let step = usize::MAX / 4;
+    let wide = (-1..=usize::MAX as i128).step_by(step).count();
+    assert_eq!((0..=usize::MAX).step_by(step).split_len(), wide);
+    assert_eq!((0..=usize::MAX).step_by(2).split_len(), usize::MAX / 2 + 1);
+    let (_, last) = (0..=usize::MAX).step_by(1).split_into(usize::MAX);
+    assert!(last.into_items().eq([usize::MAX]));
+}
+
+#[test]
 fn a_range_too_long_to_count_saturates_and_loses_nothing() {
     let most = usize::MAX;
     assert_eq!((0..=most).split_len(), most);

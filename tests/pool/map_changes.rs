@@ -137,3 +137,50 @@ fn a_map_may_outlive_the_task_that_made_it() {
         assert_eq!(Vec::from_iter(results), [false; 100]);
     });
 }
+
+#[test]
+fn the_default_window_stays_narrow_while_the_consumer_is_the_slow_side() {
+    watched(|| {
+        for form in 0..3 {
+            let (pool, made) = (pool(2, 2, 0), Counter::new());
+            let item = with!(made => move |_: u64| made.bump());
+            let results: Box<dyn Iterator<Item = _>> = match form {
+                0 => Box::new(pool.map(0.., item)),
+                1 => Box::new(pool.map_unordered(0.., item)),
+                _ => Box::new(pool.map(0.., item).live()),
+            };
+            for (_, yielded) in results.zip(1..=50) {
+                thread::sleep(Duration::from_millis(1));
+                assert!(made.get() - yielded <= 4);
+            }
+        }
+    });
+}
+
+#[test]
+fn very_many_maps_can_be_open_on_one_worker() {
+    watched(|| {
+        let total = pool(1, 1, 0).install(|| {
+            let mut maps = Vec::from_iter((0..30_000).map(|_| millpond::map(0..3, |n| n)));
+            // Each leaves its driver in the fork list, where a scan would take minutes in all.
+            let firsts: usize = maps.iter_mut().flat_map(Iterator::next).sum();
+            firsts + maps.into_iter().flatten().sum::<usize>()
+        });
+        assert_eq!(total, 90_000);
+    });
+}
+
+#[test]
+fn the_free_maps_use_the_current_pool() {
+    watched(|| {
+        let pool = sized(2, 2, 0).name("own").build().unwrap();
+        let name = |_| current_pool_name();
+        let (ordered, unordered) = pool.install(|| {
+            (
+                millpond::map(0..9, name),
+                millpond::map_unordered(0..9, name),
+            )
+        });
+        assert_eq!(Vec::from_iter(ordered.chain(unordered)), ["own"; 18]);
+    });
+}

@@ -1,6 +1,7 @@
 //! Forks against the threads that run them, and against those that wait for them.
 
 mod detached;
+mod loops;
 mod mail;
 
 use std::sync::mpsc;
