@@ -101,7 +101,7 @@ impl Drop for Jvm {
 
 fn workload_name(workload: Workload) -> String {
     match workload {
-        Workload::Tasks(TaskWork::Flood) | Workload::ExecuteAll => "flood".into(),
+        Workload::Tasks(TaskWork::Flood) => "flood".into(),
         Workload::Tasks(TaskWork::Futures) => "futures".into(),
         Workload::Tasks(TaskWork::RoundTrip { percentile }) => format!("round-trip-p{percentile}"),
         Workload::Tasks(TaskWork::Burst { cold: false }) => "burst".into(),

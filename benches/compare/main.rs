@@ -13,7 +13,7 @@ mod target;
 mod usage;
 mod workloads;
 
-use std::{env, fs, process::ExitCode};
+use std::{env, fs, path::Path, process::ExitCode};
 
 use anyhow::{Context, Result};
 
@@ -33,8 +33,9 @@ fn main() -> Result<ExitCode> {
         Ok(options) if options.list => list_rows(&options),
         Ok(Options {
             ranges: Some(folder),
+            svg,
             ..
-        }) => print!("{}", report::ranges::table(&folder)?),
+        }) => summarise(&folder, svg.as_deref())?,
         Ok(options) => compare(&options)?,
         Err(error) => {
             eprintln!("error: {error:#}\n\n{}", options::HELP);
@@ -48,6 +49,14 @@ fn list_rows(options: &Options) {
     for row in &options.rows {
         println!("{:<30}{}", row.name, row.about);
     }
+}
+
+fn summarise(folder: &Path, svg: Option<&Path>) -> Result<()> {
+    let runs = report::ranges::read(folder)?;
+    print!("{}", report::ranges::table(&runs));
+    let Some(path) = svg else { return Ok(()) };
+    fs::write(path, report::lengths::svg(&runs))
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn compare(options: &Options) -> Result<()> {

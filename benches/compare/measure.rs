@@ -10,8 +10,8 @@ use crate::{
     target::{Target, Verdict},
     usage,
     workloads::{
-        TaskWork, Workload, execute_all, fan_out, flat_scope, forks, hash_tree, join_tree, loops,
-        maps, memory, nested_join, option_floods, priorities, short_maps, task_set, tasks, timers,
+        TaskWork, Workload, fan_out, flat_scope, forks, hash_tree, join_tree, loops, maps, memory,
+        nested_join, option_floods, priorities, short_maps, task_set, tasks, timers,
     },
 };
 
@@ -60,13 +60,13 @@ pub fn run_row(row: &'static Row, options: &Options, jdk: Option<&Jdk>) -> Optio
             Workload::Forks(work) => forks::runner(who, work, load),
             Workload::Map { item_nanos } => maps::runner(who, item_nanos, load),
             Workload::Loop(work) => loops::runner(who, work, load),
+            Workload::LoopShape(shape) => loops::shapes::runner(who, shape, load),
             Workload::ShortMap { items, item_nanos } => {
                 short_maps::runner(who, items, item_nanos, load)
             }
             Workload::FlatScope => flat_scope::runner(who, load),
             #[cfg(feature = "rayon")]
             Workload::WithRayon => crate::workloads::with_rayon::runner(who, load),
-            Workload::ExecuteAll => execute_all::runner(who, load),
             Workload::TaskSet => task_set::runner(who, load),
             Workload::NestedJoin { capacity } => nested_join::runner(capacity, load),
             Workload::OptionFlood(option) => option_floods::runner(who, option, load),
@@ -124,6 +124,7 @@ fn load_for(row: &Row, variation: Variation, options: &Options) -> Load {
         Variation::Plain => {}
         Variation::ManyProducers => load.producers = options.producers,
         Variation::Inside => load.inside = true,
+        Variation::Tick { inside } => (load.tick, load.inside) = (true, inside),
         Variation::Workers(workers) => load.workers = workers,
         Variation::TimesTheTasks(factor) => load.operations *= factor,
         Variation::Capacity(capacity) => load.capacity = capacity,

@@ -28,7 +28,7 @@ A ROW is a row's name, or else a part of several names. The default is every row
   --tree DIR       Hash this folder in hash-tree [default: a generated one]
   --markdown       Print the table as Markdown
   --json FILE      Write every sample and verdict
-  --svg FILE       Draw the ratios
+  --svg FILE       Draw the ratios: with --ranges, against a loop's length
   --ranges DIR     Run nothing, and print the ranges over the JSON files in this folder
 ";
 

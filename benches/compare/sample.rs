@@ -13,6 +13,8 @@ pub struct Load {
     pub producers: usize,
     /// Whether the calls are made on one of the pool's own workers.
     pub inside: bool,
+    /// Whether millpond also has a task that repeats every millisecond.
+    pub tick: bool,
     /// Places in the queue, for the pools that bound it.
     pub capacity: usize,
     /// Whether millpond measures how long its tasks take.
@@ -28,6 +30,7 @@ impl Load {
             workers,
             producers: 1,
             inside: false,
+            tick: false,
             capacity: Self::USUAL_CAPACITY,
             timing: false,
         }

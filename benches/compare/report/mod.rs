@@ -2,6 +2,7 @@
 
 pub mod chart;
 pub mod json;
+pub mod lengths;
 pub mod markdown;
 pub mod ranges;
 pub mod text;

@@ -30,6 +30,7 @@ pub enum Variation {
     Plain,
     ManyProducers,
     Inside,
+    Tick { inside: bool },
     Workers(usize),
     TimesTheTasks(u64),
     Capacity(usize),
@@ -203,7 +204,7 @@ static ROWS: &[Row] = &[
         about: "ordered map over items of about 25 ns",
         workload: Workload::Map { item_nanos: 25 },
         operations: 3_000_000,
-        reach: &[Times(1.5, "par_bridge")],
+        reach: &[Times(1.5, "par_bridge"), Times(0.8, "par_iter")],
         ..MAP
     },
     MAP,

@@ -1,13 +1,11 @@
 //! The work behind the rows, for the contenders that run in this process.
 
 mod caller;
-pub mod execute_all;
 pub mod fan_out;
 pub mod flat_scope;
 pub mod forks;
 pub mod hash_tree;
 pub mod join_tree;
-mod loop_pool;
 pub mod loops;
 pub mod maps;
 pub mod memory;
@@ -33,6 +31,7 @@ pub enum Workload {
         item_nanos: u64,
     },
     Loop(LoopWork),
+    LoopShape(LoopShape),
     ShortMap {
         items: usize,
         item_nanos: u64,
@@ -40,7 +39,6 @@ pub enum Workload {
     FlatScope,
     #[cfg(feature = "rayon")]
     WithRayon,
-    ExecuteAll,
     TaskSet,
     NestedJoin {
         capacity: usize,
@@ -97,6 +95,23 @@ pub enum LoopKind {
     Fold,
     InPlace,
     MapVec,
+}
+
+/// A loop or a stream that only millpond and rayon are given.
+#[derive(Clone, Copy)]
+pub enum LoopShape {
+    /// A fold of this many items inside a long one.
+    Nested(usize),
+    /// A fold of 16 items on the only worker.
+    Alone,
+    Histogram,
+    /// With or without an error after 1% of the items.
+    TryMap {
+        items: usize,
+        fails: bool,
+    },
+    FloatSum(usize),
+    Lines,
 }
 
 /// What the items of a loop cost, in nanoseconds.

@@ -17,7 +17,11 @@ pub fn millpond_with_capacity(workers: usize, capacity: usize) -> Pool {
 
 pub fn millpond_for(load: Load) -> Pool {
     let builder = fixed_size(load.workers, load.capacity);
-    builder.timing(load.timing).build().unwrap()
+    let pool = builder.timing(load.timing).build().unwrap();
+    if load.tick {
+        pool.task().every(Duration::from_millis(1), || ()).unwrap();
+    }
+    pool
 }
 
 pub fn millpond_with_timers(workers: usize, timers: usize) -> Pool {

@@ -18,7 +18,7 @@ pub fn runner(who: Contender, items: usize, item_nanos: u64, load: Load) -> Runn
     let work = move |item: usize| spin(item as u64, item_nanos);
     let expected = (0..items).map(work).collect();
     match who {
-        Contender::Millpond => on(pools::millpond(load.workers), load, expected, move |pool| {
+        Contender::Millpond => on(pools::millpond_for(load), load, expected, move |pool| {
             pool.map(0..items, work).collect()
         }),
         Contender::ParIter => on(pools::rayon(load.workers), load, expected, move |pool| {

@@ -1,19 +1,15 @@
 //! The heuristics that are there for speed alone. None changes which work runs or in what order,
 //! only which thread takes it and how soon that thread looks.
 //!
-//! Each names the benchmark row that gains most from it, and how many times as long that row takes
-//! without it. Some are part of a data structure, and so live there:
+//! Those of loops are in `parallel/loops/pace.rs` and `history.rs`, and those of maps in
+//! `parallel/map/window.rs` and `job.rs`. Others are part of a data structure, and so live there:
 //!
-//! | Where | What | Row | Times |
-//! |---|---|---|---|
-//! | `Injector` | takes a reused block's cache lines back in one sweep | `flood` | 4.3 |
-//! | `Injector` | prefetches slots | `futures` | 1.25 |
-//! | `ForkCache` | keeps a latch's shares | `fan-out` | 2.8 |
-//! | `ForkCache` | keeps nodes | `fan-out` | 2.1 |
-//! | `recycle` | keeps task cells | `futures` | 1.4 |
-//! | `recycle` | prefetches spares | `futures` | 1.2 |
-//! | `recycle` | passes memory back to submitters | `shape-128-bytes` | 5 |
-//! | `SpawnBuffer` | batches one thread's many spawns | `flat-scope` | 5.7 |
+//! | Where | What | Why |
+//! |---|---|---|
+//! | `Injector` | takes a reused block's cache lines back in one sweep, and prefetches slots | each push would wait for a line |
+//! | `ForkCache` | keeps a latch's shares, and nodes | each spawn would write a shared count, and allocate |
+//! | `recycle` | keeps task cells, prefetches them, and passes memory back to submitters | freeing on another thread is slow |
+//! | `SpawnBuffer` | batches one thread's many spawns | each would cross to another core alone |
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -27,9 +23,7 @@ use crate::sync::{AtomicUsize, Instant, MODELLED, Ordering, Spin, WaitList, nano
 const SHORT_SLEEP: Duration = Duration::from_micros(200);
 
 /// Whether an idle worker spins before it parks: only if work came soon after it last ran out.
-///
-/// `round-trip-p50` takes 3.9 times as long if it never spins, and `trickle` 3.1 times if it always
-/// does.
+/// Spinning spares the next task a wake-up, and wastes CPU time if tasks are rare.
 pub struct SpinBudget {
     last_sleep: Cell<Duration>,
     was_unhelpful: Cell<bool>,
@@ -52,7 +46,6 @@ impl SpinBudget {
     }
 
     /// So a worker that has just done that lets the next few loops go by.
-    /// `tiny-fold-1k-1ns-inside`: 1.3 times.
     pub fn rest_if_unhelpful(&self) {
         if self.was_unhelpful.take() {
             Spin::delay(1024);
@@ -72,7 +65,7 @@ impl SpinBudget {
 }
 
 /// In a long run of tasks, lets the submitter get well ahead. Following close behind it would make
-/// both wait for every cache line. `futures`: 3.9 times; `flood`: 1.7.
+/// both wait for every cache line.
 #[inline(never)]
 pub fn keep_distance<T>(tasks: &Injector<T>, capacity: usize) {
     const DISTANCE: usize = 96;
@@ -90,7 +83,7 @@ pub fn keep_distance<T>(tasks: &Injector<T>, capacity: usize) {
 
 /// Workers that back off because tasks are so tiny that one worker takes them faster than two.
 /// They count as searching, so that submitters wake no more. No event marks the moment when tasks
-/// turn long, so they sleep for a set time. `flood-producers`: 1.2 times.
+/// turn long, so they sleep for a set time.
 #[derive(Default)]
 pub struct BackOff {
     workers: AtomicUsize,
@@ -127,7 +120,7 @@ impl BackOff {
     }
 
     /// Whether the searchers that are awake are few enough to spin: half the CPUs, and one more.
-    /// `scale-64-workers`: 1.3 times.
+    /// More would take CPUs from the threads that have work.
     pub fn may_spin<C>(&self, idle: &Idle<C>, cpus: usize) -> bool {
         idle.searching() <= cpus / 2 + 1 + self.workers.load(Ordering::Relaxed)
             && !idle.has_borrowers()
@@ -135,7 +128,6 @@ impl BackOff {
 }
 
 /// Which joins offer their second half to other workers. That costs several times a small join.
-/// `join`: 12 times.
 #[derive(Default)]
 pub struct Offers {
     /// The stack position of the last one that did.
@@ -157,7 +149,7 @@ impl Offers {
 }
 
 /// Which splits of a parallel iterator offer their second half. It makes few, so as a rule each does.
-/// `nested-16` among rayon's programs: 3 times.
+/// Short iterators nested in a long one make so many that offering them all would be most of the work.
 #[derive(Default)]
 pub struct Splits {
     count: Cell<u32>,
@@ -190,7 +182,7 @@ impl Splits {
     }
 
     /// Runs a half that this worker has stolen, and tells whether stealing has been of help lately.
-    /// A long loop, too, ends with a few short halves. `sum-1k-inside`: 9 times.
+    /// A long loop, too, ends with a few short halves.
     pub fn run_stolen<R>(&self, half: impl FnOnce() -> R) -> (R, bool) {
         let (start, result) = (Instant::now(), half());
         let taken = nanos(Instant::now().saturating_duration_since(start));
@@ -203,12 +195,12 @@ impl Splits {
 }
 
 /// How long a map's consumer waits for half a window of fast items before it settles for one, so
-/// that one wake-up serves many. `short-map-2k-100ns`: 1.3 times.
+/// that one wake-up serves many.
 pub const BATCH_WAIT: Duration = Duration::from_millis(8);
 
 /// Lets a submitter that has found the pool full `try_again` a few times before it parks, each time
 /// once workers could have emptied much of the queue. A short queue empties in less time than a
-/// yield takes. `flood-producers`: 1.2 times; `shape-capacity-16`: 3 times without the polls.
+/// yield takes.
 pub fn spin_for_room<R>(capacity: usize, mut try_again: impl FnMut() -> Option<R>) -> Option<R> {
     let pauses = capacity.clamp(4, 256) as u32 / 2;
     let polls = (64 / pauses).min(8);
@@ -221,7 +213,7 @@ pub fn spin_for_room<R>(capacity: usize, mut try_again: impl FnMut() -> Option<R
     })
 }
 
-/// Lets the body of a scope add to a short run of buffered spawns. `flat-scope`: 1.3 times.
+/// Lets the body of a scope add to a short run of buffered spawns.
 pub fn await_more_spawns() {
     Spin::delay(128);
 }

@@ -86,12 +86,19 @@ fn mail_against_a_worker_parking_for_a_task() {
 fn mail_against_a_start_for_a_task() {
     model(1, 1, || {
         let (pool, ran) = (sized(1, 1).build().unwrap(), Counter::default());
+        let (other, end) = (one_worker(), Door::shut());
+        // A worker that waits for a task runs mail, but not a fork that the mail was turned into.
+        let awaited = other.submit(end.waiter()).unwrap();
+        settle();
         race(|| {
-            let submitter = beside(&pool, |pool| pool.execute(|| ()).unwrap());
+            let task = move || awaited.join().unwrap();
+            let submitter = beside(&pool, |pool| pool.execute(task).unwrap());
             broadcast(&pool, &ran);
             submitter.join();
         });
-        assert_eq!(ran.get(), 1);
+        let count = ran.get();
+        end.open();
+        assert_eq!(count, 1);
     });
 }
 

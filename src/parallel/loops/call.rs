@@ -10,7 +10,7 @@ use super::history::History;
 use super::job;
 use super::piece::{Batch, Piece};
 use super::steps::{self, Stops};
-use super::totals::Run;
+use super::totals::{Run, Slot};
 use crate::parallel::contained::Contained;
 use crate::parallel::split::Split;
 
@@ -76,6 +76,6 @@ fn run_alone<P: Split<Part = P>, B: Body<P>>(
 
 /// Apart, so that a large total takes no stack while the loop runs.
 #[inline(never)]
-fn unbox<A>(total: Option<Box<Option<A>>>, empty: impl FnOnce() -> A) -> A {
+fn unbox<A>(total: Option<Slot<A>>, empty: impl FnOnce() -> A) -> A {
     total.and_then(|total| *total).unwrap_or_else(empty)
 }

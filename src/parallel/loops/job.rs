@@ -26,7 +26,7 @@ use super::piece::{Batch, Piece, Position};
 use super::range::Range;
 use super::rounds::Rounds;
 use super::steps::{self, Stops};
-use super::totals::{Run, Totals};
+use super::totals::{Run, Slot, Totals};
 use crate::parallel::split::Split;
 
 struct Job<'a, P, B: Body<P>> {
@@ -53,7 +53,7 @@ pub(super) fn run<P: Split<Part = P>, B: Body<P>>(
     (done, input): (Option<Run<B::Total>>, Piece<P>),
     body: &B,
     (history, len): (History, usize),
-) -> Result<Option<Box<Option<B::Total>>>, B::Error> {
+) -> Result<Option<Slot<B::Total>>, B::Error> {
     // What is left over is dropped in here, and reports its panics to the pool in use.
     Worker::using(pool, || {
         let (job, first) = Job::new(pool, body, input, history.longest_step(len));

@@ -8,12 +8,14 @@ use millpond_core::sync::Mutex;
 use super::piece::Position;
 use crate::parallel::contained::Contained;
 
+/// Boxed, because a total may be large. `None` before the first item.
+pub(super) type Slot<A> = Box<Option<A>>;
+
 /// The total of some neighbouring items.
 pub(super) struct Run<A> {
     pub(super) start: Position,
     pub(super) end: Position,
-    /// Boxed, because it may be large.
-    pub(super) total: Contained<Box<Option<A>>>,
+    pub(super) total: Contained<Slot<A>>,
 }
 
 impl<A> Run<A> {
@@ -60,7 +62,7 @@ impl<A> Totals<A> {
     }
 
     /// The total of all items, once a loop has succeeded.
-    pub(super) fn into_total(self) -> Option<Box<Option<A>>> {
+    pub(super) fn into_total(self) -> Option<Slot<A>> {
         let mut runs = self.0.into_inner();
         assert!(runs.len() <= 1, "a `Split` disagrees with its own length");
         runs.pop().map(|run| run.total.into_inner())

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::caller::{Enter, Serial};
+use crate::workloads::caller::{Enter, Serial};
 
 /// The work of one item.
 pub trait ItemFn: Fn(u64) -> u64 + Copy + Send + Sync + 'static {}

@@ -1,13 +1,16 @@
 //! One loop over a slice, repeated. An operation is a whole loop.
 
+pub mod shapes;
+mod spellings;
+
 use std::{hint::black_box, sync::Mutex};
 
 use paralight::threads::RangeStrategy;
 
+use self::spellings::{ItemFn, LoopPool};
 use super::{
     ItemCost, LoopKind, LoopWork,
     caller::{Serial, time_calls},
-    loop_pool::{ItemFn, LoopPool},
     pools,
     spin::{scramble, spin},
 };
@@ -18,7 +21,7 @@ use crate::{
 
 pub fn runner(who: Contender, work: LoopWork, load: Load) -> Runner {
     match who {
-        Contender::Millpond => on(pools::millpond(load.workers), work, load),
+        Contender::Millpond => on(pools::millpond_for(load), work, load),
         Contender::ParIter => on(pools::rayon(load.workers), work, load),
         Contender::Paralight => {
             // As its docs advise: stealing costs it an atomic operation for every item.
