@@ -174,3 +174,23 @@ fn two_at_once_on_a_pool_that_has_ended_each_run_their_own() {
         });
     });
 }
+
+#[test]
+fn an_endless_loop_pauses_for_one() {
+    watched(|| {
+        for workers in [1, 3] {
+            let (pool, items, stop) = (pool(workers, workers, 0), Counter::new(), Counter::new());
+            let item = |_| {
+                (items.bump() > 0 && stop.get() == 0)
+                    .then_some(())
+                    .ok_or(())
+            };
+            thread::scope(|threads| {
+                threads.spawn(|| pool.try_for_each(0..u64::MAX, item));
+                eventually(|| items.get() > 10_000);
+                assert_eq!(meet(&pool, workers).len(), workers);
+                stop.bump();
+            });
+        }
+    });
+}

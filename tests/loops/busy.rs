@@ -193,3 +193,50 @@ fn a_short_loop_that_began_alone_is_shared_with_a_worker_that_comes_free() {
         });
     });
 }
+
+#[test]
+fn a_loop_whose_worker_goes_to_a_task_gets_a_turn_on_one_that_is_in_another_loop() {
+    watched(|| {
+        for _ in 0..10 {
+            let (pool, stop, task) = (pool(2, 2, 4), Counter::new(), Gate::new());
+            let loops = [Counter::new(), Counter::new()];
+            let all_go_on = || {
+                for items in &loops {
+                    let before = items.get();
+                    eventually(|| items.get() > before + 5000);
+                }
+            };
+            thread::scope(|threads| {
+                let _stop = OnDrop(|| _ = (stop.bump(), task.open()));
+                for (pool, stop, items) in loops.iter().map(|it| (&pool, &stop, it)) {
+                    let item = |_| {
+                        (items.bump() > 0 && stop.get() == 0)
+                            .then_some(())
+                            .ok_or(())
+                    };
+                    threads.spawn(move || pool.try_for_each(0..u64::MAX, item));
+                }
+                all_go_on();
+                pool.execute(task.task()).unwrap();
+                task.await_arrivals(1);
+                all_go_on();
+            });
+        }
+    });
+}
+
+#[test]
+fn a_loop_gets_a_share_of_a_pool_that_is_full_of_long_tasks() {
+    const TASKS: usize = 400;
+    watched(|| {
+        let (pool, ran) = (pool(1, 1, TASKS), Counter::new());
+        for _ in 0..TASKS {
+            let task = with!(ran => move || _ = (thread::sleep(BRIEF), ran.bump()));
+            pool.execute(task).unwrap();
+        }
+        // One item for each task would outlast them all.
+        pool.for_each(0..TASKS, |_| thread::sleep(Duration::from_micros(50)));
+        assert!(ran.get() < TASKS / 2);
+        drop(pool.shutdown_now());
+    });
+}

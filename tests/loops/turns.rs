@@ -192,3 +192,17 @@ fn a_failed_loop_counts_the_items_that_ran() {
         assert_eq!(pool.stats().items, 22);
     });
 }
+
+#[test]
+fn the_destructor_panic_of_a_zips_surplus_is_reported_however_the_loop_runs() {
+    watched(|| {
+        let pool = pool(1, 1, 0);
+        let count = |len| {
+            let bombs = Vec::from_iter((0..=len).map(|n| (n == len).then(|| Bomb)));
+            pool.fold((bombs, 0..len), || 0, |count, _| count + 1, |a, b| a + b)
+        };
+        // Repeated on a worker, so that most of them run alone.
+        pool.install(|| (0..100).for_each(|round| assert_eq!(count(round % 7), round % 7)));
+        assert_eq!(pool.stats().panicked, 100);
+    });
+}

@@ -124,13 +124,6 @@ impl Forks {
         self.waiters.notify_all();
     }
 
-    /// Lets the forks in the list, if there are any, go before this worker's own.
-    pub fn queue_behind_listed(&self, local: &LocalForks) {
-        if !self.list.is_empty() {
-            self.spill(local, usize::MAX, &Pinned::new());
-        }
-    }
-
     #[inline]
     pub fn unmark_if_empty(&self, local: &LocalForks) {
         self.deques.unmark_if_empty(&local.deque);

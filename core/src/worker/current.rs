@@ -8,7 +8,7 @@ use crate::os::Stack;
 use crate::registry::{Core, Count, Offers, Splits};
 use crate::scheduler::{Scheduler, growth, reconfigure};
 use crate::settings::Size;
-use crate::sync::{Scoped, plain_thread_local};
+use crate::sync::{Pinned, Scoped, plain_thread_local};
 use crate::task::{Frame, FrameId};
 
 /// After a failed start, a worker passes up this many chances to try again for its forks.
@@ -182,9 +182,15 @@ impl Worker {
         self.is_pausing.set(true);
     }
 
-    /// Whether a loop has paused since the last call.
-    pub fn has_paused(&self) -> bool {
-        self.is_pausing.take()
+    /// If a loop has paused since the last call, moves this worker's forks to the list and returns
+    /// `true`. There they go behind those that waited, and workers in other loops see them.
+    #[inline]
+    pub fn hand_over_if_paused(&self) -> bool {
+        let has_paused = self.is_pausing.take();
+        if has_paused {
+            (self.pool.forks()).spill(self.core.forks(), usize::MAX, &Pinned::new());
+        }
+        has_paused
     }
 
     /// Whether a worker could take a fork now: one that is idle, can be started, or waits for forks.

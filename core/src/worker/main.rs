@@ -554,10 +554,9 @@ impl<'a> Loop<'a> {
         let mut map_frame = first.as_ref().and_then(Fork::owned_frame).cloned();
         first.into_iter().for_each(|fork| cache.run(fork, None));
         for count in 1usize.. {
-            if self.worker.has_paused() {
-                pool.forks().queue_behind_listed(self.core.forks());
-                break;
-            } else if count.is_multiple_of(FAIRNESS_PERIOD) && self.worker.is_wanted_elsewhere() {
+            if self.worker.hand_over_if_paused()
+                || (count.is_multiple_of(FAIRNESS_PERIOD) && self.worker.is_wanted_elsewhere())
+            {
                 break;
             }
             let Some(fork) = (self.core.forks().pop()).or_else(|| self.worker.take_mail(|_| true))

@@ -1,6 +1,8 @@
 //! Threads that join a loop, leave it and fail in it.
 
-use super::super::support::*;
+use millpond_core::sync::check;
+
+use crate::models::support::*;
 
 fn text(pool: &crate::Pool, items: u8, item: impl Fn(u8) + Sync) -> String {
     let push = |text: String, n| (item(n), format!("{text}{n}")).1;

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use millpond_core::scheduler::Scheduler;
 use millpond_core::spawn::Scope;
 use millpond_core::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use millpond_core::sync::{AtomicBool, AtomicUsize, CachePadded, thread, unwind};
+use millpond_core::sync::{AtomicBool, AtomicUsize, CachePadded, Instant, thread, unwind};
 use millpond_core::worker::{Worker, borrow, wait};
 
 use super::backlog::Backlog;
@@ -118,7 +118,7 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
         } else {
             borrow::worker(self.pool, || {
                 work(true);
-                let may_go_on = || !self.with_worker(Worker::has_paused) || self.is_over();
+                let may_go_on = || !self.with_worker(Worker::hand_over_if_paused) || self.is_over();
                 while may_go_on() && self.run_a_driver(scope) {}
             });
         }
@@ -186,13 +186,16 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
         may_pause: bool,
     ) -> u64 {
         self.working.fetch_add(1, Relaxed);
-        let (mut next, mut pace) = (Some(first), Pace::new(self.longest_step));
+        let (mut pace, mut next) = (Pace::new(self.longest_step, first.paused_at()), Some(first));
         while let Some(piece) = next {
             let run = || self.run_piece(scope, range, piece, &mut pace, may_pause);
             let is_pausing = self.catch(run) == Some(true);
             let is_needed = |it: &Piece<P>| it.start() < self.failure.end() && !it.is_empty();
             let rest = self.catch(|| range.replace(None).filter(is_needed));
-            (rest.flatten().into_iter()).for_each(|rest| self.backlog.push(rest));
+            if let Some(mut rest) = rest.flatten() {
+                rest.set_paused_at(is_pausing.then(Instant::now));
+                self.backlog.push(rest);
+            }
             if is_pausing {
                 self.with_worker(|worker| (worker.pause(), true).1);
             }
@@ -238,7 +241,7 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
                 (self.rounds.iter()).for_each(|rounds| rounds.count_returned(rest.len));
                 range.give_back(rest);
             }
-            if may_pause && pace.has_had_batch() && self.should_pause(pace) {
+            if may_pause && pace.has_had_share() && self.should_pause(pace) {
                 break true;
             } else if self.backlog.has_before(run.start) {
                 break false;

@@ -100,9 +100,11 @@ impl Pool {
     /// pool has a `stack_size`, a `thread_factory` or a thread hook.
     ///
     /// The work is never rejected, and takes turns with the pool's tasks and with other callers.
-    /// Items run in *steps*, and slow neighbours in one step cannot spread. A step is one item,
-    /// unless the items so far took under about 100 ns each and the closure has been given over
-    /// 30,000, in this call and earlier ones. It then grows by one item for every 8,000.
+    /// Only a worker that is itself the caller, in a task or in an item, stays to the end.
+    ///
+    /// Items run in *steps*, and slow neighbours in one step cannot spread. A step starts as one
+    /// item. While items take under about 100 ns, it grows by one for every 8,000 that the closure
+    /// is given, in this call and earlier ones. In a short loop on a busy pool it is at least four.
     ///
     /// ```
     /// # let pool = millpond::Pool::builder().build()?;
@@ -160,7 +162,8 @@ impl Pool {
         map_vec_on(self.scheduler(), input, f)
     }
 
-    /// As [`map_vec`](Self::map_vec), but stops at an error.
+    /// As [`map_vec`](Self::map_vec), but stops at an error. Like that, it first reserves a vector
+    /// for all the results.
     ///
     /// ```
     /// # let pool = millpond::Pool::builder().build()?;
@@ -171,7 +174,7 @@ impl Pool {
     ///
     /// # Errors
     ///
-    /// As for [`try_for_each`](Self::try_for_each). The results made so far are dropped.
+    /// The error of the earliest item that fails. The results made so far are dropped.
     ///
     /// # Panics
     ///

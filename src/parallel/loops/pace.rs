@@ -12,9 +12,14 @@ const LEAST_BATCH_NANOS: u64 = 4_000;
 const STEP_NANOS: u64 = 500;
 /// Changing loops costs a worker its cache, so it stays this long before other forks get it.
 const TURN_NANOS: u64 = 500_000;
+/// After a pause, a thread stays for half as long as that took, up to this. Behind a queue of long
+/// tasks, a loop would otherwise get one batch for each.
+const LONGEST_SHARE_NANOS: u64 = 5_000_000;
 
 pub(super) struct Pace {
     longest_step: usize,
+    /// How long it works before it pauses for anything.
+    share_nanos: u64,
     joined: Instant,
     start: Instant,
     last_items: usize,
@@ -36,10 +41,11 @@ pub(super) fn await_batch(has_ended: impl Fn() -> bool) -> bool {
 
 impl Pace {
     /// Its first batch is one item, so that a few slow items spread singly.
-    pub(super) fn new(longest_step: usize) -> Self {
-        let start = Instant::now();
+    pub(super) fn new(longest_step: usize, paused_at: Option<Instant>) -> Self {
+        let (away, start) = (paused_at.map_or(0, nanos_since), Instant::now());
         Self {
             longest_step,
+            share_nanos: (away / 2).clamp(BATCH_NANOS, LONGEST_SHARE_NANOS),
             joined: start,
             start,
             last_items: 0,
@@ -97,8 +103,8 @@ impl Pace {
     }
 
     /// With tasks always waiting, a thread that paused any sooner would get nothing done.
-    pub(super) fn has_had_batch(&self) -> bool {
-        MODELLED || self.nanos_worked() >= BATCH_NANOS
+    pub(super) fn has_had_share(&self) -> bool {
+        MODELLED || self.nanos_worked() >= self.share_nanos
     }
 
     pub(super) fn has_had_turn(&self) -> bool {

@@ -1,5 +1,7 @@
 //! Neighbouring items that no thread has claimed.
 
+use millpond_core::sync::Instant;
+
 use crate::parallel::contained::Contained;
 use crate::parallel::split::Split;
 
@@ -23,6 +25,8 @@ pub(super) struct Piece<P> {
     returned: Vec<Batch<P>>,
     /// What follows those. `None` only if splitting it panicked.
     rest: Option<Contained<P>>,
+    /// When a thread left it for other work.
+    paused_at: Option<Instant>,
 }
 
 impl<P: Split<Part = P>> Piece<P> {
@@ -31,12 +35,21 @@ impl<P: Split<Part = P>> Piece<P> {
             start,
             returned: Vec::new(),
             rest: Some(items),
+            paused_at: None,
         }
     }
 
     /// The position of its first item.
     pub(super) fn start(&self) -> Position {
         self.returned.last().map_or(self.start, |it| it.start)
+    }
+
+    pub(super) fn paused_at(&self) -> Option<Instant> {
+        self.paused_at
+    }
+
+    pub(super) fn set_paused_at(&mut self, time: Option<Instant>) {
+        self.paused_at = time;
     }
 
     pub(super) fn is_empty(&self) -> bool {

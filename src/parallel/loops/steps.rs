@@ -101,7 +101,10 @@ fn run_steps<P: Split<Part = P>, B: Body<P>>(
     let is_last_step = step > 1 && (in_whole_steps..len).contains(&progress.begun);
     if outcome.is_ok() && is_last_step && !((stops.is_interrupted)() && progress.begun > 0) {
         (progress.step, progress.begun) = (len - progress.begun, len);
-        outcome = body.add(total, start, rest.take().into_iter());
+        // Split too, so that a zip's surplus stays in `rest`.
+        let parts = rest.take().map(|items| items.split_into(progress.step));
+        let items = parts.map(|(items, surplus)| (*rest = Some(surplus), items).1);
+        outcome = body.add(total, start, items.into_iter());
     }
     outcome.map_err(|it| Failure::Error(start + progress.done() as Position, it))?;
     progress.step = 0;
