@@ -9,11 +9,11 @@ const TAKEN: &str = "only `into_inner` and the drop take it";
 
 /// A user's value whose destructor's panic goes to the pool in use. Let out, that would abort
 /// during unwinding, or leak an error that is on its way to the caller.
-pub(super) struct Contained<T>(Option<T>);
+pub(crate) struct Contained<T>(Option<T>);
 
 impl<T> Contained<T> {
     #[inline]
-    pub(super) fn new(value: T) -> Self {
+    pub(crate) fn new(value: T) -> Self {
         Self(Some(value))
     }
 

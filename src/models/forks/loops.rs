@@ -1,12 +1,35 @@
 //! Threads that join a loop, leave it and fail in it.
 
+use std::sync::Arc;
+
+use millpond_core::forks::Driver;
 use millpond_core::sync::check;
 
 use crate::models::support::*;
+use crate::parallel::contained::Contained;
+use crate::parallel::loops::{backlog::Backlog, piece::Piece};
 
 fn text(pool: &crate::Pool, items: u8, item: impl Fn(u8) + Sync) -> String {
     let push = |text: String, n| (item(n), format!("{text}{n}")).1;
     pool.fold(0..items, String::new, push, |left, right| left + &right)
+}
+
+#[test]
+fn a_piece_left_in_the_backlog_against_the_driver_arriving() {
+    model(2, 1, || {
+        let (job, posted) = (
+            Arc::new((Backlog::new(), Driver::default())),
+            Counter::default(),
+        );
+        job.1.offer(|| ());
+        let is_taken = race(|| {
+            let taker = beside(&job, |job| (job.1.arrive(), job.0.take().is_some()).1);
+            job.0.push(Piece::new(0, Contained::new(0..1)));
+            job.1.offer(|| posted.add());
+            taker.join()
+        });
+        assert!(is_taken || posted.get() == 1);
+    });
 }
 
 #[test]

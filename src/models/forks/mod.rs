@@ -91,9 +91,20 @@ fn a_scope_waits_for_the_forks_of_its_forks() {
 
 /// Has a worker of `pool` hand out a fork of `f`, and wait for it once `start` is open.
 fn make_waiter(pool: &Pool, start: &Door, f: impl FnOnce() + Send + 'static) -> Fork {
+    make_waiter_after(|| (), pool, start, f)
+}
+
+/// As `make_waiter`, with something for that worker to do `first`.
+fn make_waiter_after(
+    first: impl FnOnce() + Send + 'static,
+    pool: &Pool,
+    start: &Door,
+    f: impl FnOnce() + Send + 'static,
+) -> Fork {
     let (sender, receiver) = mpsc::channel();
     let (shared, start) = (pool.scheduler().clone(), start.clone());
     let task = move || {
+        first();
         let hand_out_and_wait = |fork, latch: &_| {
             sender.send(fork).unwrap();
             start.wait();
@@ -135,10 +146,12 @@ fn a_fork_on_a_thiefs_deque_against_its_waiter_parking() {
 }
 
 #[test]
-fn a_waiter_leaves_an_unrelated_fork_alone() {
+fn a_waiter_leaves_unrelated_forks_alone() {
     model(2, 1, || {
         let (pool, start, ran) = (one_worker(), Door::shut(), Counter::default());
-        let (awaited, fork) = (make_waiter(&pool, &start, || ()), ran.task());
+        let (own, on_deque, fork) = (pool.scheduler().clone(), ran.task(), ran.task());
+        let spawn = move || millpond_core::spawn::detached::spawn(&own, on_deque);
+        let awaited = make_waiter_after(spawn, &pool, &start, || ());
         race(|| {
             start.open();
             beside(&pool, |pool| pool.install(fork));
@@ -146,7 +159,7 @@ fn a_waiter_leaves_an_unrelated_fork_alone() {
         assert_eq!(ran.get(), 0);
         awaited.run();
         settle();
-        assert_eq!(ran.get(), 1);
+        assert_eq!(ran.get(), 2);
     });
 }
 

@@ -11,7 +11,7 @@ use crate::parallel::split::Split;
 
 const NONE: u64 = u64::MAX;
 
-pub(super) struct Backlog<P> {
+pub(crate) struct Backlog<P> {
     /// The earliest last.
     pieces: Mutex<Vec<Piece<P>>>,
     /// Where that one starts, so that a look takes no lock.
@@ -23,7 +23,7 @@ fn word(position: Position) -> u64 {
 }
 
 impl<P: Split<Part = P>> Backlog<P> {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self {
             pieces: Mutex::new(Vec::new()),
             earliest: AtomicU64::new(NONE),
@@ -39,7 +39,7 @@ impl<P: Split<Part = P>> Backlog<P> {
     }
 
     /// Ends with the fence that offering a driver needs.
-    pub(super) fn push(&self, piece: Piece<P>) {
+    pub(crate) fn push(&self, piece: Piece<P>) {
         self.edit(|pieces| {
             let index = pieces.partition_point(|it| it.start() > piece.start());
             pieces.insert(index, piece);
@@ -47,7 +47,7 @@ impl<P: Split<Part = P>> Backlog<P> {
         fence();
     }
 
-    pub(super) fn take(&self) -> Option<Piece<P>> {
+    pub(crate) fn take(&self) -> Option<Piece<P>> {
         (!self.is_empty()).then(|| self.edit(Vec::pop))?
     }
 

@@ -1,6 +1,6 @@
 //! Parallel loops over slices, ranges and vectors.
 
-mod backlog;
+pub(crate) mod backlog;
 mod body;
 mod call;
 mod collect;
@@ -8,7 +8,7 @@ mod failure;
 mod history;
 mod job;
 mod pace;
-mod piece;
+pub(crate) mod piece;
 mod range;
 mod reduce;
 mod rounds;

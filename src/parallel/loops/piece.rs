@@ -19,7 +19,7 @@ pub(super) struct Batch<P> {
     pub(super) items: Contained<P>,
 }
 
-pub(super) struct Piece<P> {
+pub(crate) struct Piece<P> {
     start: Position,
     /// The ends of batches that were given back, the earliest last. Parts cannot be joined.
     returned: Vec<Batch<P>>,
@@ -30,7 +30,7 @@ pub(super) struct Piece<P> {
 }
 
 impl<P: Split<Part = P>> Piece<P> {
-    pub(super) fn new(start: Position, items: Contained<P>) -> Self {
+    pub(crate) fn new(start: Position, items: Contained<P>) -> Self {
         Self {
             start,
             returned: Vec::new(),
