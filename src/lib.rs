@@ -18,7 +18,8 @@
 //! | To | Use |
 //! |---|---|
 //! | Run single tasks | [`Pool::execute`], [`Pool::submit`], [`Pool::submit_async`] |
-//! | Give a task a priority, a key, a delay or a deadline, or repeat it | [`Pool::task`] |
+//! | Give a task a priority, a key, a delay or a deadline, or retry or repeat it | [`Pool::task`] |
+//! | Run a task on the results of others | [`Pool::after`], [`TaskHandle::share`], [`first`], [`settled`] |
 //! | Loop over a slice, a range or a vector | [`Pool::for_each`], [`Pool::map_vec`], [`Pool::fold`] |
 //! | Apply a function to a stream | [`Pool::map`], [`Pool::map_unordered`] |
 //! | Split work that borrows | [`join`], [`scope()`], [`Pool::install`] |
@@ -33,6 +34,7 @@
 //!
 //! - `rayon`: `Pool::with_rayon` runs parallel iterators on the pool's workers, in a program that
 //!   does not patch `rayon-core` with ours.
+//! - `futures`: a [`TaskSet`] is a `Stream`.
 //! - `prometheus`: `PoolCollector` exports the statistics through `prometheus-client`.
 //! - `tracing`: work runs in the span of the code that handed it over, and changes to the pool are events.
 //! - `cli`: the `millpond` command checks a file, and tries it under load.
@@ -74,6 +76,7 @@ pub use crate::pool::ending::Unfinished;
 pub use crate::pool::global::GlobalPoolError;
 pub use crate::pool::stats::{Histogram, Rejections, Stats, Timing};
 pub use crate::tasks::blocking::blocking;
+pub use crate::tasks::graph::{After, Dependency, First, Settled, SharedHandle, first, settled};
 pub use crate::tasks::handle::{TaskHandle, is_cancelled};
 pub use crate::tasks::invoke::InvokeError;
 pub use crate::tasks::periodic::Periodic;

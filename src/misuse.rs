@@ -52,6 +52,8 @@ macro_rules! outlives_the_call {
 needs_send! {
     ExecuteCapture: pool.execute(move || drop(value));
     SubmitCapture: pool.submit(move || drop(value));
+    AfterCapture: pool.after(pool.submit(|| ()).unwrap()).submit(move |()| drop(value));
+    RetryCapture: pool.task().retry([], move || Ok::<i32, ()>(*value));
     InvokeAllCapture: pool.invoke_all([move || drop(value)], None);
     InvokeAnyCapture: pool.invoke_any([move || drop(value)], None);
     InstallCapture: pool.install(move || drop(value));
@@ -70,9 +72,19 @@ needs_send_result! {
 outlives_the_call! {
     ExecuteBorrow: pool.execute(move || assert_eq!(*value, 1)).is_ok();
     SubmitBorrow: pool.submit(move || *value).is_ok();
+    AfterBorrow: pool.after(pool.submit(|| ()).unwrap()).submit(move |()| *value).is_ok();
+    RetryBorrow: pool.task().retry([], move || Ok::<i32, ()>(*value)).is_ok();
     InvokeAllBorrow: pool.invoke_all([move || *value], None);
     InvokeAnyBorrow: pool.invoke_any([move || *value], None);
     InstallReturnedBorrow: pool.install(move || value);
     JoinReturnedBorrow: pool.join(|| (), move || value);
     ScopeReturnedBorrow: pool.scope(move |_| value);
 }
+
+twins!(
+    SharedResult,
+    "E0277",
+    "std::sync::Mutex::new(local)",
+    "std::cell::Cell::new(local)",
+    pool.submit(move || value).unwrap().share()
+);

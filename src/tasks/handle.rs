@@ -7,8 +7,9 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use millpond_core::sync::{Deadline, Spin, Waiter};
+use millpond_core::task::dependent::Upstream;
 use millpond_core::task::{Frame, HandleRef, PoolId, TaskError};
-use millpond_core::worker::{Worker, handles, wait};
+use millpond_core::worker::{Helper, Worker, handles, wait};
 
 /// The result of a submitted task, to [`join`](Self::join) or to `.await` on any executor.
 ///
@@ -38,6 +39,9 @@ impl<T> TaskHandle<T> {
     /// under that key are run first. If [`shutdown_now`](crate::Pool::shutdown_now) hands back a
     /// task that could not start yet, the worker cancels it rather than wait for its new owner.
     ///
+    /// For a task made with [`after`](crate::Pool::after), a worker of any pool first runs those
+    /// tasks of its own pool that this one waits for, directly or through others.
+    ///
     /// # Errors
     ///
     /// If the task panicked or never ran.
@@ -56,18 +60,52 @@ impl<T> TaskHandle<T> {
 
     #[cold]
     #[inline(never)]
-    fn run_or_wait(&self) {
+    pub(crate) fn run_or_wait(&self) {
         self.run_if_on_worker();
         self.wait(Deadline::NEVER);
     }
 
-    /// On a worker of the task's pool, runs the task if it has not started.
+    /// On a worker, runs the task and those that it depends on, as far as they are its pool's.
     pub(crate) fn run_if_on_worker(&self) {
-        Worker::with_current(|worker| {
-            if let Some(worker) = worker.filter(|worker| worker.pool().id() == self.pool) {
+        Worker::with_current(|worker| match worker {
+            Some(worker) if self.cell.awaited().is_some() => self.help(worker),
+            Some(worker) if worker.pool().id() == self.pool => {
                 handles::run_when_ready(worker, &self.cell);
             }
+            _ => {}
         });
+    }
+
+    fn help(&self, worker: &Worker) {
+        let mut helper = Helper::default();
+        helper.add(self.to_upstream());
+        while !self.is_finished() {
+            let may_park = || self.watch(Waiter::this_thread());
+            helper.run_or_park(Some(worker), may_park, |frame| self.depends_on(frame));
+        }
+    }
+
+    pub(crate) fn to_upstream(&self) -> Upstream {
+        Upstream {
+            task: self.cell.to_queue_ref(),
+            pool: self.pool,
+            is_optional: false,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn cell(&self) -> &HandleRef<T> {
+        &self.cell
+    }
+
+    pub(crate) fn pool(&self) -> PoolId {
+        self.pool
+    }
+
+    /// The result of a task that has finished, and has not failed.
+    #[inline]
+    pub(crate) fn into_result(mut self) -> T {
+        self.cell.take().expect("the task has succeeded")
     }
 
     /// Whether nobody has yet begun to run or drop the task.
@@ -123,7 +161,8 @@ impl<T> TaskHandle<T> {
     /// Cancels the task, and returns `true` if it will never start.
     ///
     /// An unstarted task's closure is dropped, and its place in the queue is free again. A running
-    /// task is not interrupted, but sees [`is_cancelled`] turn true.
+    /// task is not interrupted, but sees [`is_cancelled`] turn true. One that is being
+    /// [retried](crate::TaskBuilder::retry) makes no further attempt.
     pub fn cancel(&self) -> bool {
         handles::cancel(&self.cell, self.pool)
     }

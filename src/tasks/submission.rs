@@ -48,6 +48,12 @@ where
     (Entry::Cell(task), handle)
 }
 
+#[inline]
+pub(crate) fn keep_handle<T>(cell: Unshared<T>, pool: &Scheduler) -> (QueueRef, TaskHandle<T>) {
+    let (task, handle) = cell.with_handle();
+    (task, TaskHandle::new(handle, pool.id()))
+}
+
 /// `keep` makes what the submitter is given. Whatever could allocate or run user code is done here,
 /// because the task may be built under its key's lock.
 #[inline]

@@ -67,7 +67,8 @@ impl Pool {
     /// Calls [`execute`](Self::execute) on each of `tasks`, in order. Each is the pool's before the
     /// next is pulled, so the iterator may block, or use the pool itself.
     ///
-    /// For many tiny pieces of work that you then wait for, a [loop](Self::for_each) is far cheaper.
+    /// It is no faster than your own loop over `execute`. For many tiny pieces of work that you then
+    /// wait for, a [loop](Self::for_each) is far cheaper.
     ///
     /// # Errors
     ///

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use millpond_core::admission::RejectReason;
 use millpond_core::task::{Entry, PoolId, TaskError};
-use millpond_core::worker::handles;
+use millpond_core::worker::{Helper, handles};
 
 /// A task that has not started, from [`Pool::shutdown_now`](crate::Pool::shutdown_now) or
 /// [`Overflow::take`].
@@ -37,9 +37,15 @@ impl Task {
     /// run on this thread too, one after another. Joining a handle here only waits: if one returned
     /// task joins another, run the other first.
     ///
+    /// A task made with [`after`](crate::Pool::after) first waits for its dependencies, and runs
+    /// those that were handed back too.
+    ///
     /// Its key no longer holds it back. To keep their order, wait for the pool to terminate, and
     /// then run the tasks in the order in which they were handed back.
     pub fn run(mut self) {
+        if let Some(task) = (self.entry.with_options()).filter(|it| it.awaited().is_some()) {
+            Helper::make_ready(task, self.pool);
+        }
         if let Some(task) = self.entry.claim_to_run() {
             handles::run_returned(task, self.pool);
         }

@@ -11,9 +11,11 @@ use millpond_core::sync::Time;
 use millpond_core::task::{Options, Priority, QueueRef, Unshared};
 
 use crate::pool::Pool;
+use crate::tasks::graph::{After, Dependency};
 use crate::tasks::handle::TaskHandle;
 use crate::tasks::periodic::{self, Periodic, Repeat};
-use crate::tasks::submission::{Pending, Wrap, with_options};
+use crate::tasks::retry;
+use crate::tasks::submission::{Pending, Wrap, keep_handle, with_options};
 use crate::tasks::task::Rejected;
 
 /// One task's options, from [`Pool::task`]. They all combine.
@@ -42,7 +44,8 @@ pub struct TaskBuilder<'a> {
 }
 
 impl Pool {
-    /// Starts a task that has a name, a priority, a key, a delay or a deadline, or that repeats.
+    /// Starts a task that has a name, a priority, a key, a delay or a deadline, or that is retried
+    /// or repeats.
     #[inline]
     pub fn task(&self) -> TaskBuilder<'_> {
         TaskBuilder {
@@ -113,6 +116,27 @@ impl<'a> TaskBuilder<'a> {
         self
     }
 
+    /// The task starts once the tasks in `on` have succeeded, and is given their results. See
+    /// [`Pool::after`].
+    ///
+    /// It takes its turn under its [`key`](Self::key) when it is ready, and not before. A
+    /// [`delay`](Self::delay) counts from now, so the task waits for whichever ends later.
+    #[inline]
+    pub fn after<D: Dependency>(self, on: D) -> After<'a, D> {
+        After::new(self.pool, self.request(), self.options, on)
+    }
+
+    #[inline]
+    fn request(&self) -> Request {
+        Request {
+            priority: self.options.priority,
+            key: self.options.key,
+            delay: self.delay,
+            has_deadline: self.options.deadline != Time::NEVER,
+            is_dependent: false,
+        }
+    }
+
     #[inline]
     fn pending<F, T, R>(
         self,
@@ -123,12 +147,7 @@ impl<'a> TaskBuilder<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let request = Request {
-            priority: self.options.priority,
-            key: self.options.key,
-            delay: self.delay,
-            has_deadline: self.options.deadline != Time::NEVER,
-        };
+        let request = self.request();
         Pending::new(self.pool, request, f, with_options(self.options, keep))
     }
 
@@ -155,7 +174,7 @@ impl<'a> TaskBuilder<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.pending(f, handle).by_policy()
+        self.pending(f, keep_handle).by_policy()
     }
 
     /// As [`Pool::try_submit`].
@@ -168,7 +187,7 @@ impl<'a> TaskBuilder<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.pending(f, handle).at_once()
+        self.pending(f, keep_handle).at_once()
     }
 
     /// As [`Pool::submit_timeout`].
@@ -181,7 +200,7 @@ impl<'a> TaskBuilder<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.pending(f, handle).within(wait)
+        self.pending(f, keep_handle).within(wait)
     }
 
     /// As [`Pool::submit_async`].
@@ -194,7 +213,54 @@ impl<'a> TaskBuilder<'a> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.pending(f, handle).when_there_is_room().await
+        self.pending(f, keep_handle).when_there_is_room().await
+    }
+
+    /// Calls `f`, and while it gives an error, calls it again after each of `delays` in turn. The
+    /// handle gives the last result.
+    ///
+    /// Between attempts the task has a `timer_capacity` place and no worker, and keeps its
+    /// [`key`](Self::key)'s turn. Only the first attempt can be rejected or meet `queue_timeout`.
+    /// Each attempt is one task to the hooks and the statistics.
+    ///
+    /// It ends early, with the last result, at [`TaskHandle::cancel`], when the next attempt would
+    /// be past its [`deadline`](Self::deadline), or when that attempt is evicted or handed back. A
+    /// panic ends it too. `delays` is read one item at a time, so it may be endless.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Pool::submit`], and if `timer_capacity` is used up.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// let pool = millpond::Pool::builder().build()?;
+    /// let doubling = (0..5).map(|n| std::time::Duration::from_millis(1 << n));
+    /// let mut attempts = 0;
+    /// let sent = pool.task().retry(doubling, move || {
+    ///     attempts += 1;
+    ///     if attempts < 3 { Err("busy") } else { Ok(attempts) }
+    /// })?;
+    /// assert_eq!(sent.join()?, Ok(3));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn retry<F, T, E>(
+        self,
+        delays: impl IntoIterator<Item = Duration, IntoIter: Send + 'static>,
+        f: F,
+    ) -> Result<TaskHandle<Result<T, E>>, Rejected<F>>
+    where
+        F: FnMut() -> Result<T, E> + Send + 'static,
+        T: Send + 'static,
+        E: Send + 'static,
+    {
+        retry::start(
+            self.pool,
+            self.request(),
+            self.options,
+            delays.into_iter(),
+            f,
+        )
     }
 
     /// Runs `f` again and again: first after the [`delay`](Self::delay), or else at once, and then
@@ -256,12 +322,6 @@ impl<'a> TaskBuilder<'a> {
         let delay = self.delay.unwrap_or_default();
         periodic::start(self.pool.scheduler(), self.options, delay, repeat, f)
     }
-}
-
-#[inline]
-fn handle<T>(cell: Unshared<T>, pool: &Scheduler) -> (QueueRef, TaskHandle<T>) {
-    let (task, handle) = cell.with_handle();
-    (task, TaskHandle::new(handle, pool.id()))
 }
 
 impl fmt::Debug for TaskBuilder<'_> {

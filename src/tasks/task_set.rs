@@ -3,12 +3,12 @@
 use std::collections::{HashSet, VecDeque};
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Context, Poll, Wake};
 use std::{fmt, mem};
 
 use millpond_core::sync::{AtomicBool, CachePadded, Deadline, Mutex, Ordering, Spin, Waiter};
-use millpond_core::task::TaskError;
-use millpond_core::worker::{Worker, wait};
+use millpond_core::task::{PoolId, TaskError};
+use millpond_core::worker::{Helper, Worker};
 
 use crate::pool::Pool;
 use crate::tasks::handle::TaskHandle;
@@ -30,25 +30,40 @@ struct ReportOnDrop(Arc<Link>, usize);
 type Link = CachePadded<Arc<Ended>>;
 const MEMBERS_A_LINK: usize = 32;
 
-impl Drop for ReportOnDrop {
-    fn drop(&mut self) {
-        let mut members = self.0.members.lock();
+impl Ended {
+    fn report(&self, member: usize) {
+        let mut members = self.members.lock();
         if members.0.is_empty() {
-            self.0.non_empty.store(true, Ordering::Relaxed);
+            self.non_empty.store(true, Ordering::Relaxed);
         }
-        members.0.push_back(self.1);
+        members.0.push_back(member);
         let waiter = members.1.take();
         drop(members);
         waiter.into_iter().for_each(Waiter::wake);
     }
 }
 
+impl Drop for ReportOnDrop {
+    fn drop(&mut self) {
+        self.0.report(self.1);
+    }
+}
+
+/// Watches a member that was inserted, whose closure is out of reach.
+struct ReportOnWake(Arc<Link>, usize);
+
+impl Wake for ReportOnWake {
+    fn wake(self: Arc<Self>) {
+        self.0.report(self.1);
+    }
+}
+
 /// Tasks whose outcomes are taken in the order that they finish, like Java's
 /// `ExecutorCompletionService`. Dropping it cancels the tasks that are left.
 ///
-/// As an iterator it waits for the next outcome, and ends when there is none left to take. On one
-/// of the pool's workers it runs its own unstarted tasks instead of waiting, as
-/// [`TaskHandle::join`] does.
+/// As an iterator it waits for the next outcome, and ends when there is none left to take. On a
+/// worker it runs its unstarted tasks of that pool instead of waiting, as [`TaskHandle::join`] does.
+/// With the feature `futures` it is also a `Stream`.
 ///
 /// ```
 /// let pool = millpond::Pool::builder().build()?;
@@ -70,6 +85,8 @@ pub struct TaskSet<T> {
     ready: VecDeque<usize>,
     /// The members that may not have started, oldest first, for a worker to run.
     unstarted: VecDeque<usize>,
+    /// Has the members that a worker of that pool has taken from `unstarted`.
+    helper: Option<Box<(PoolId, Helper)>>,
 }
 
 impl Pool {
@@ -83,6 +100,7 @@ impl Pool {
             link: None,
             ready: VecDeque::new(),
             unstarted: VecDeque::new(),
+            helper: None,
         }
     }
 }
@@ -98,13 +116,10 @@ impl<T> TaskSet<T> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let member = self.vacant.last().copied().unwrap_or(self.handles.len());
-        if self.len().is_multiple_of(MEMBERS_A_LINK) {
-            self.link = None;
-        }
-        let link = &*self
-            .link
-            .get_or_insert_with(|| Arc::new(self.ended.clone().into()));
+        let (member, link) = (
+            self.next_member(),
+            Self::link(self.len(), &mut self.link, &self.ended),
+        );
         let handle = self.pool.submit_adapted(f, |f| {
             let report = ReportOnDrop(link.clone(), member);
             move || {
@@ -112,15 +127,57 @@ impl<T> TaskSet<T> {
                 f()
             }
         })?;
+        self.add(handle);
+        Ok(())
+    }
+
+    /// Adds a task that was submitted in any way, to any pool. Like the others, it is cancelled if
+    /// the set is dropped.
+    ///
+    /// ```
+    /// use millpond::{Pool, Priority};
+    ///
+    /// let pool = Pool::builder().build()?;
+    /// let mut set = pool.task_set();
+    /// set.insert(pool.task().priority(Priority::High).submit(|| 1)?);
+    /// set.insert(pool.after(pool.submit(|| 1)?).submit(|n| n + 1)?);
+    /// assert_eq!(set.sum::<Result<u32, _>>()?, 3);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn insert(&mut self, handle: TaskHandle<T>) {
+        let (member, link) = (
+            self.next_member(),
+            Self::link(self.len(), &mut self.link, &self.ended),
+        );
+        if !handle.watch(Waiter::Future(
+            Arc::new(ReportOnWake(link.clone(), member)).into(),
+        )) {
+            self.ended.report(member);
+        }
+        self.add(handle);
+    }
+
+    fn next_member(&self) -> usize {
+        self.vacant.last().copied().unwrap_or(self.handles.len())
+    }
+
+    fn link<'a>(len: usize, link: &'a mut Option<Arc<Link>>, ended: &Arc<Ended>) -> &'a Arc<Link> {
+        if len.is_multiple_of(MEMBERS_A_LINK) {
+            *link = None;
+        }
+        link.get_or_insert_with(|| Arc::new(ended.clone().into()))
+    }
+
+    fn add(&mut self, handle: TaskHandle<T>) {
+        let member = self.next_member();
         match self.vacant.pop() {
             Some(_) => self.handles[member] = Some(handle),
             None => self.handles.push(Some(handle)),
         }
         if self.unstarted.len() > 2 * self.len() {
-            self.forget_started();
+            self.forget_finished();
         }
         self.unstarted.push_back(member);
-        Ok(())
     }
 
     /// How many outcomes have not been taken, whether or not their tasks have finished.
@@ -150,17 +207,18 @@ impl<T> TaskSet<T> {
     /// Awaits the next outcome, or gives `None` if the set is empty. Dropping the future loses
     /// nothing.
     pub async fn next_async(&mut self) -> Option<Result<T, TaskError>> {
-        poll_fn(|cx| {
-            loop {
-                let outcome = self.try_next();
-                if outcome.is_some() || self.is_empty() {
-                    return Poll::Ready(outcome);
-                } else if self.watch(|| Waiter::Future(cx.waker().clone())) {
-                    return Poll::Pending;
-                }
+        poll_fn(|cx| self.poll_outcome(cx)).await
+    }
+
+    fn poll_outcome(&mut self, cx: &Context<'_>) -> Poll<Option<Result<T, TaskError>>> {
+        loop {
+            let outcome = self.try_next();
+            if outcome.is_some() || self.is_empty() {
+                return Poll::Ready(outcome);
+            } else if self.watch(|| Waiter::Future(cx.waker().clone())) {
+                return Poll::Pending;
             }
-        })
-        .await
+        }
     }
 
     fn handle(&self, member: usize) -> &TaskHandle<T> {
@@ -191,29 +249,64 @@ impl<T> TaskSet<T> {
             && self.ready.iter().all(|it| self.handle(*it).watch(waiter()))
     }
 
-    /// Leaves each unstarted member listed once, although its number may have been used before.
-    fn forget_started(&mut self) {
-        let is_unstarted = |member: &usize| {
+    /// Leaves each unfinished member listed once, although its number may have been used before.
+    fn forget_finished(&mut self) {
+        let is_unfinished = |member: &usize| {
             self.handles[*member]
                 .as_ref()
-                .is_some_and(TaskHandle::is_unclaimed)
+                .is_some_and(|it| !it.is_finished())
         };
         let mut seen = HashSet::new();
-        let listed = self.unstarted.drain(..).filter(is_unstarted);
+        let listed = self.unstarted.drain(..).filter(is_unfinished);
         self.unstarted = listed.filter(|member| seen.insert(*member)).collect();
     }
 
-    /// On one of the pool's workers, runs a member that has not started.
-    fn run_one_here(&mut self) -> bool {
-        if Worker::with_current_of(self.pool.scheduler(), |worker| worker.is_none()) {
-            return false;
+    /// Runs a task that a member needs, or else waits for news.
+    fn help(&mut self, worker: &Worker) {
+        let pool = worker.pool().id();
+        if self.helper.take_if(|it| it.0 != pool).is_some() {
+            self.unstarted = (0..self.handles.len()).collect();
         }
-        let listed = std::iter::from_fn(|| self.unstarted.pop_front());
-        let mut handles = listed.filter_map(|member| self.handles[member].as_ref());
-        (handles
-            .find(|it| it.is_unclaimed())
-            .map(TaskHandle::run_if_on_worker))
-        .is_some()
+        let mut own = (self.helper.take()).unwrap_or_else(|| Box::new((pool, Helper::default())));
+        let helper = &mut own.1;
+        while !helper.run_one(Some(worker)) {
+            let Some(member) = self.unstarted.pop_front() else {
+                self.park_with(worker, helper);
+                break;
+            };
+            (self.handles[member].iter()).for_each(|it| helper.add(it.to_upstream()));
+        }
+        self.helper = Some(own);
+    }
+
+    fn park_with(&mut self, worker: &Worker, helper: &mut Helper) {
+        if self.may_park() {
+            let members = || self.handles.iter().flatten();
+            let depends_on = |frame: &_| members().any(|it| it.depends_on(frame));
+            helper.run_or_park(Some(worker), || true, depends_on);
+        }
+    }
+
+    /// Whether there is no news. If so, this thread is unparked for the next.
+    fn may_park(&mut self) -> bool {
+        let has_news = || {
+            self.ended.non_empty.load(Ordering::Relaxed)
+                || self.ready.iter().any(|it| self.handle(*it).is_finished())
+        };
+        !Spin::until(has_news) && self.watch(Waiter::this_thread)
+    }
+}
+
+#[cfg(feature = "futures")]
+impl<T> futures_core::Stream for TaskSet<T> {
+    type Item = Result<T, TaskError>;
+
+    fn poll_next(self: std::pin::Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.get_mut().poll_outcome(cx)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        Iterator::size_hint(self)
     }
 }
 
@@ -225,18 +318,12 @@ impl<T> Iterator for TaskSet<T> {
             let outcome = self.try_next();
             if outcome.is_some() || self.is_empty() {
                 return outcome;
-            } else if !self.run_one_here() {
-                let has_news = || {
-                    self.ended.non_empty.load(Ordering::Relaxed)
-                        || self.ready.iter().any(|it| self.handle(*it).is_finished())
-                };
-                if !Spin::until(has_news) && self.watch(Waiter::this_thread) {
-                    let members = || self.handles.iter().flatten();
-                    let depends_on = |frame: &_| members().any(|it| it.depends_on(frame));
-                    let park = || wait::park_for_task(Deadline::NEVER, depends_on);
-                    wait::blocked_on(self.pool.scheduler().id(), park);
-                }
             }
+            Worker::with_current(|worker| match worker {
+                Some(worker) => self.help(worker),
+                None if self.may_park() => _ = Deadline::NEVER.park(),
+                None => {}
+            });
         }
     }
 

@@ -183,6 +183,12 @@ impl Admission {
             .ok_or(Miss::Retry)
     }
 
+    /// As `take_timer` for a task's next attempt, which is never refused for want of room.
+    pub fn take_timer_past_bound(&self, gate: GateState, wakeups: &mut Wakeups) -> bool {
+        self.timers.take_past_bound();
+        self.confirm(gate, || self.timers.free(Place::Timer), wakeups)
+    }
+
     #[inline]
     fn confirm(&self, gate: GateState, undo: impl FnOnce(), wakeups: &mut Wakeups) -> bool {
         let is_confirmed = self.gate.confirm(gate);
@@ -287,6 +293,16 @@ impl Admission {
             && workers() >= self.limits.first_growth()
             && self.gate.has_room(gate, self.limits.capacity())
             && self.gate.acquire(gate)
+    }
+
+    /// As `try_acquire`, for a task that has been accepted already.
+    #[inline]
+    pub fn try_acquire_when_due(&self, workers: impl FnOnce() -> usize) -> bool {
+        let gate = self.gate.load();
+        gate.is_open()
+            && workers() >= self.limits.first_growth()
+            && self.gate.has_room(gate, self.limits.capacity())
+            && self.gate.acquire_uncounted(gate)
     }
 
     /// The size up to which a new task gets a new worker instead of a place in the queue.

@@ -71,11 +71,16 @@ impl TimerPlaces {
         self.word.fetch_update(AcqRel, Relaxed, take).is_ok()
     }
 
+    pub(super) fn take_past_bound(&self) {
+        self.word.fetch_add(BOUNDED + EARLY, AcqRel);
+    }
+
     pub fn free_series(&self) {
         self.word.fetch_sub(BOUNDED, Release);
     }
 
-    pub(super) fn free(&self, place: Place) {
+    #[inline]
+    pub fn free(&self, place: Place) {
         match place {
             Place::Timer => _ = self.word.fetch_sub(BOUNDED + EARLY, Release),
             Place::Overdue => {

@@ -7,15 +7,15 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RejectReason {
-    /// The queue is full and no more workers can be started, or a delayed task found
-    /// `timer_capacity` used up.
+    /// The queue is full and no more workers can be started, or a delayed, dependent or retried task
+    /// found `timer_capacity` used up.
     Full,
     /// The pool has been shut down.
     ShutDown,
     /// No room came free in the time allowed.
     TimedOut,
     /// The pool has no worker and could not start one, or could not start its monitor thread for a
-    /// task with a delay or a deadline.
+    /// task with a delay, a deadline or a dependency.
     SpawnFailed,
     /// A periodic task was given a period or a pause of zero.
     ZeroPeriod,
@@ -27,7 +27,7 @@ impl fmt::Display for RejectReason {
             Self::Full => {
                 "the pool is full: every worker is busy and the queue has no room; \
                  set rejection = \"block\" to wait for room, or raise queue_capacity or max_size \
-                 (for a delayed task, timer_capacity)"
+                 (for a delayed, dependent or retried task, timer_capacity)"
             }
             Self::ZeroPeriod => "a periodic task needs a period or a pause longer than zero",
             Self::ShutDown => "the pool has been shut down and takes no more tasks",

@@ -42,7 +42,7 @@ impl Hasher for Unchanged {
 #[derive(Default)]
 struct Key {
     turn: Option<QueueRef>,
-    /// The highest priority in whose lane that task has had an entry.
+    /// The highest priority that the task has had or been lent.
     priority: Priority,
     line: Option<Box<Line>>,
 }
@@ -179,15 +179,15 @@ impl LockedKey<'_> {
         (is_next && has_room) || need.is_past_bound
     }
 
-    /// Lists a task that has this `place`. Returns the one that has the turn, if the newcomer makes
-    /// that more urgent.
+    /// Lists a task that has this `place`, unless it is a retry, which has the turn already. Returns
+    /// the one that has the turn, if that now needs an entry in a more urgent lane.
     #[inline]
     pub(super) fn add(
         &mut self,
         admission: &Admission,
         (task, place): (QueueRef, Place),
         wakeups: &mut Wakeups,
-    ) -> Option<QueueRef> {
+    ) -> Option<(Priority, QueueRef)> {
         let Shard { keys, spare, .. } = &mut *self.shard;
         let (key, priority) = (
             keys.entry(self.key).or_default(),
@@ -197,12 +197,24 @@ impl LockedKey<'_> {
             (key.turn, key.priority) = (Some(task), priority);
             return None;
         };
+        if task.record().options().is_retry {
+            return (key.priority > priority).then_some((key.priority, task));
+        }
         let line = (key.line).get_or_insert_with(|| spare.pop().unwrap_or_default());
         line.push(admission, task, place, wakeups);
-        (key.priority < priority && !turn.is_dead()).then(|| {
-            key.priority = priority;
-            turn.clone()
-        })
+        if key.priority >= priority {
+            return None;
+        }
+        key.priority = priority;
+        let is_queued = !(turn.is_dead() || turn.record().standing().is_early());
+        is_queued.then(|| (priority, turn.clone()))
+    }
+
+    /// Gives the turn of a task that is running to its next attempt.
+    pub fn keep_turn(&mut self, next: &QueueRef, wakeups: &mut Wakeups) {
+        let key = self.shard.keys.entry(self.key).or_default();
+        key.turn = Some(next.clone());
+        wakeups.joiners |= key.line.as_mut().is_some_and(|it| it.set_joined(false));
     }
 
     /// Forgets a blocked task, whose `place` the caller has just taken under this lock.

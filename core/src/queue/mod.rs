@@ -1,12 +1,13 @@
 //! Where tasks wait, and the order in which they are taken.
 //!
 //! ```text
-//! timers --due--> keys --> the lane of its priority, or a worker's deque --> a worker
+//! dependents --> timers --due--> keys --> the lane of its priority, or a worker's deque --> a worker
 //! ```
 //!
 //! A task skips the steps that do not apply to it. An entry only points to a task: its record says
 //! which place it has, and its cell who gets to run it. So an entry can be dead, or one of two.
 
+mod dependents;
 mod deques;
 mod heap;
 mod injector;

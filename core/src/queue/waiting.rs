@@ -1,5 +1,6 @@
 //! A task's moves from where it first waits to its lane, and out of the queue unrun.
 
+use super::dependents::Dependents;
 use super::keys::{Keys, LockedKey};
 use super::line::Ticket;
 use super::ready::{Oldest, Ready, Resumed};
@@ -46,6 +47,7 @@ pub struct Queue {
     ready: Ready,
     keys: Keys,
     timers: Timers,
+    dependents: CachePadded<Dependents>,
     /// Workers that have joined a task which cannot start yet.
     joiners: CachePadded<WaitList>,
 }
@@ -56,6 +58,7 @@ impl Queue {
             ready: Ready::default(),
             keys: Keys::new(cpus),
             timers: Timers::default(),
+            dependents: CachePadded::default(),
             joiners: CachePadded::default(),
         }
     }
@@ -73,6 +76,10 @@ impl Queue {
     #[inline]
     pub fn timers(&self) -> &Timers {
         &self.timers
+    }
+
+    pub fn dependents(&self) -> &Dependents {
+        &self.dependents
     }
 
     pub fn joiners(&self) -> &WaitList {
@@ -158,7 +165,8 @@ impl Queue {
     ) -> Option<Entry> {
         let (limits, priority) = (admission.limits(), task.record().options().priority);
         task.record().set_age(admission.gate().age());
-        if limits.is_stamping() {
+        // A task that has started is past `queue_timeout`.
+        if limits.is_stamping() && !task.record().options().is_retry {
             let now = Time::now();
             task.set_queued_at(Some(now));
             if limits.queue_timeout().is_some() && place != Place::None {
@@ -167,11 +175,11 @@ impl Queue {
         }
         // The lock is held to the end, so that whoever passes the turn finds the entries there.
         let mut key = key;
-        if let Some(ahead) = key
+        if let Some((lent, ahead)) = key
             .as_mut()
             .and_then(|key| key.add(admission, (task.clone(), place), wakeups))
         {
-            self.ready.lane(priority).push_with(|| Entry::Cell(ahead));
+            self.ready.lane(lent).push_with(|| Entry::Cell(ahead));
             wakeups.worker = true;
         }
         let lane = match place {
@@ -194,20 +202,42 @@ impl Queue {
         self.timers.add(Event::Due, due, task, wakeups);
     }
 
+    /// Keeps a task, which has a timer's place, while it waits for other tasks.
+    #[inline]
+    pub fn add_dependent(&self, task: &QueueRef, wakeups: &mut Wakeups) {
+        self.watch_deadline(task, wakeups);
+        self.dependents.add(task.clone());
+    }
+
+    /// Queues a task that has waited for others, or keeps it until it is `due`.
+    pub fn release(
+        &self,
+        admission: &Admission,
+        task: QueueRef,
+        due: Option<Time>,
+        wakeups: &mut Wakeups,
+    ) {
+        self.ready.mix();
+        match due {
+            Some(due) => self.timers.add(Event::Due, due, task, wakeups),
+            None => self.fall_due(admission, None, task, wakeups),
+        }
+    }
+
     /// Queues some tasks that are due, and tells whether there may be more.
     pub fn queue_due(&self, admission: &Admission, now: Time, wakeups: &mut Wakeups) -> bool {
         let mut timers = self.timers.lock();
         self.timers.look_by(timers.collect());
         (0..DUE_BATCH).all(|_| {
             let task = timers.pop_due(now);
-            (task.map(|task| self.fall_due(admission, &mut timers, task, wakeups))).is_some()
+            (task.map(|task| self.fall_due(admission, Some(&mut timers), task, wakeups))).is_some()
         })
     }
 
     fn fall_due(
         &self,
         admission: &Admission,
-        timers: &mut LockedTimers<'_>,
+        timers: Option<&mut LockedTimers<'_>>,
         task: QueueRef,
         wakeups: &mut Wakeups,
     ) {
@@ -223,9 +253,8 @@ impl Queue {
             self.need(priority, false),
             options.key.map(|key| self.keys.lock(key)),
         );
-        let has_room = key
-            .as_ref()
-            .is_none_or(|key| key.check(admission, &mut need, None));
+        let has_room = options.is_retry
+            || (key.as_ref()).is_none_or(|key| key.check(admission, &mut need, None));
         let place = admission.take_when_due(early, has_room.then_some(need), wakeups);
         let Some(before) = record.change_place(early, place, !need.may_start) else {
             // It was cancelled meanwhile.
@@ -233,9 +262,12 @@ impl Queue {
             return admission.free(place, priority, 0, wakeups);
         };
         admission.free(early, priority, 0, wakeups);
-        wakeups.joiners |= before.is_joined();
+        if before.is_joined() {
+            wakeups.joiners = true;
+            task.announce();
+        }
         let lane = self.ready.lane(priority);
-        let due_ahead = timers.streak(priority, lane).min(MOST_DUE_AHEAD);
+        let due_ahead = timers.map_or(0, |it| it.streak(priority, lane).min(MOST_DUE_AHEAD));
         let is_behind = || {
             lane.len() as u64 > due_ahead
                 || (priority == Priority::Normal && self.ready.deques().has_any())
@@ -338,11 +370,12 @@ impl Queue {
     }
 
     /// Takes out every task: those with a permit in the order of the main lane, then the others
-    /// that are due, oldest first, and then the delayed ones, soonest first. The gate must be stopped.
+    /// that are due, oldest first, then the delayed ones, soonest first, and then those that wait for
+    /// others, oldest first. The gate must be stopped.
     pub fn take_all(&self, admission: &Admission, pinned: &Pinned, wakeups: &mut Wakeups) -> Taken {
         // In the order in which tasks move, so that none is missed.
         let next_runs = self.end_series();
-        let delayed: Vec<_> = self.timers.lock().stop().collect();
+        let delayed = self.take_early();
         let (mut accepted, mut aside) = (Vec::new(), Vec::new());
         let has_permit = |task: &Record| task.standing().place() == Place::Queue;
         self.keys.take_all(admission, |task| {
@@ -379,16 +412,21 @@ impl Queue {
         }
     }
 
-    /// After `take_all`, takes out the delayed tasks that were still on their way in.
+    fn take_early(&self) -> Vec<QueueRef> {
+        let dependents = self.dependents.take_all();
+        let delayed = self.timers.lock().stop();
+        delayed.chain(dependents).collect()
+    }
+
+    /// After `take_all`, takes out the early tasks that were still on their way in.
     pub fn take_late(&self, admission: &Admission, taken: &mut Taken, wakeups: &mut Wakeups) {
         while admission.timers().early() > 0 {
             thread::yield_now();
             let is_accepted =
                 |task: &QueueRef| !task.record().options().is_periodic && task.mark_returned();
             for entry in self
-                .timers
-                .lock()
-                .stop()
+                .take_early()
+                .into_iter()
                 .filter(is_accepted)
                 .map(Entry::Cell)
             {

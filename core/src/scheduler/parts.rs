@@ -300,6 +300,7 @@ impl Scheduler {
     }
 
     pub fn sweep_if_due(&self) {
+        (self.queue.dependents()).sweep_if_due(|| self.admission.unstarted());
         if (self.queue.timers()).needs_sweep(|| self.admission.unstarted()) {
             self.monitor.wake();
         }

@@ -7,7 +7,7 @@ use super::parts::Scheduler;
 use crate::admission::Wakeups;
 use crate::registry::{Count, RunState, WorkerState};
 use crate::sync::{Pinned, fence_after_rmw, thread};
-use crate::task::{Claimed, Context, Place, Priority, TaskError};
+use crate::task::{Claimed, Context, Place, Priority, Publisher, TaskError};
 
 /// Takes out a task that the caller has claimed, and that will not run. Returns the place that it
 /// had, which the caller must free or give to another.
@@ -26,7 +26,12 @@ fn priority_of(task: &Claimed<'_>) -> Priority {
 }
 
 /// Drops a task that has been taken out of this `place`, and counts it.
-pub fn end_unrun(pool: &Arc<Scheduler>, task: Claimed<'_>, place: Place, why: TaskError) {
+pub fn end_unrun(
+    pool: &Arc<Scheduler>,
+    task: Claimed<'_>,
+    place: Place,
+    (why, publisher): (TaskError, &impl Publisher),
+) {
     // A periodic task's run is accepted only when it falls due.
     let record = task.record().filter(|_| place != Place::NextRun);
     let accepted = u64::from(place != Place::NextRun);
@@ -37,12 +42,14 @@ pub fn end_unrun(pool: &Arc<Scheduler>, task: Claimed<'_>, place: Place, why: Ta
     };
     pool.metrics().add(count, accepted);
     // `wait_idle` waits for this, so its destructors must not.
-    Context::inside(pool.id(), || task.discard(why, pool.user_code()));
+    Context::inside(pool.id(), || task.discard(why, publisher));
     pool.admission().timers().close_run(record);
     pool.registry().finish_elsewhere(accepted);
     fence_after_rmw();
     let is_shut_down = pool.registry().ctl().has_reached(RunState::Shutdown);
-    if matches!(place, Place::Timer | Place::NextRun) && !is_shut_down {
+    // A retry may have passed on its key's turn.
+    let is_retry = record.is_some_and(|it| it.options().is_retry);
+    if matches!(place, Place::Timer | Place::NextRun) && !is_shut_down && !is_retry {
         // No worker and no submitter waits for a timer's place.
         pool.notify_if_finished();
         if pool.admission().timers().in_use().is_multiple_of(1024) {
@@ -61,13 +68,22 @@ pub fn end_unrun(pool: &Arc<Scheduler>, task: Claimed<'_>, place: Place, why: Ta
 
 /// Ends a task that has been claimed where it lies, by its handle or by the monitor.
 pub fn withdraw(pool: &Arc<Scheduler>, task: Claimed<'_>, why: TaskError) {
+    withdraw_with(pool, task, why, pool.user_code());
+}
+
+pub fn withdraw_with(
+    pool: &Arc<Scheduler>,
+    task: Claimed<'_>,
+    why: TaskError,
+    publisher: &impl Publisher,
+) {
     let priority = priority_of(&task);
     let place = pool.change(|wakeups| {
         let place = take_out(pool, &task, wakeups);
         pool.admission().free(place, priority, 0, wakeups);
         place
     });
-    end_unrun(pool, task, place, why);
+    end_unrun(pool, task, place, (why, publisher));
     count_dead_entry(pool, place, priority);
 }
 

@@ -8,7 +8,7 @@ use crate::queue::{Local, Ready, Terms, Ticket};
 use crate::scheduler::{Scheduler, growth};
 use crate::settings::{Rejection, Size};
 use crate::sync::{Spin, Time};
-use crate::task::{Context, Entry, Place, QueueRef};
+use crate::task::{Context, Entry, Place, QueueRef, dependent};
 use crate::worker::Worker;
 
 /// With no worker at all, a submitter tries this often to start one.
@@ -74,9 +74,13 @@ pub fn admit(
     terms: Terms,
 ) -> Result<(), Refusal> {
     let request = task.request();
-    if let Some(delay) = request.delay {
+    if request.is_dependent {
+        return await_others(pool, task).map_err(Refusal::Other);
+    } else if let Some(delay) = request.delay {
         let now = Time::now();
-        return self::delay(pool, task, (now, now.plus(delay))).map_err(Refusal::Other);
+        let task = accept_early(pool, task).map_err(Refusal::Other)?;
+        set_timer(pool, task, (now, now.plus(delay)));
+        return Ok(());
     } else if request.has_deadline {
         pool.start_monitor().map_err(Refusal::Other)?;
     }
@@ -204,19 +208,48 @@ fn take_timer_place(pool: &Scheduler, is_series: bool) -> Result<(), RejectReaso
     }
 }
 
-fn delay(
+/// Accepts a task that is not yet due. The monitor keeps the pool alive for it.
+#[inline]
+fn accept_early(
     pool: &Arc<Scheduler>,
     task: &mut dyn Submission,
-    times: (Time, Time),
-) -> Result<(), RejectReason> {
+) -> Result<QueueRef, RejectReason> {
     pool.start_monitor()?;
     take_timer_place(pool, false)?;
     let Entry::Cell(task) = task.build() else {
-        unreachable!("a delay is an option");
+        unreachable!("waiting is an option");
     };
     task.record().set_place(Place::Timer, false);
-    set_timer(pool, task, times);
+    Ok(task)
+}
+
+fn await_others(pool: &Arc<Scheduler>, task: &mut dyn Submission) -> Result<(), RejectReason> {
+    let task = accept_early(pool, task)?;
+    pool.change(|wakeups| pool.queue().add_dependent(&task, wakeups));
+    dependent::start(task);
     Ok(())
+}
+
+/// Whether a task that will wait between its attempts may come in.
+pub fn admit_retries(pool: &Arc<Scheduler>) -> Result<(), RejectReason> {
+    open_gate(pool)?;
+    pool.start_monitor()?;
+    let has_room = pool.admission().timers().in_use() < pool.limits().timer_capacity();
+    has_room.then_some(()).ok_or(RejectReason::Full)
+}
+
+/// Takes a timer's place for the next attempt of the task on this thread. That is accepted work, so
+/// only a pool that is stopped refuses, or one that is shut down and may have ended without it.
+pub fn accept_retry(pool: &Scheduler) -> bool {
+    let is_worker = Worker::with_current_of(pool, |worker| worker.is_some());
+    loop {
+        let gate = pool.stable_gate();
+        if gate.is_stopped() || (gate.is_closed() && !is_worker) {
+            return false;
+        } else if pool.change(|wakeups| pool.admission().take_timer_past_bound(gate, wakeups)) {
+            return true;
+        }
+    }
 }
 
 /// Keeps a task, which has a timer's place or its series', until it is due.

@@ -4,6 +4,7 @@
 //! The closure is touched only once it is accepted, so a refusal can hand it back as it came.
 
 pub mod admit;
+pub mod dependent;
 pub mod policy;
 pub mod room;
 mod submission;

@@ -121,7 +121,12 @@ fn evict_for(
         false => pool.change(|wakeups| pool.admission().free(place, priority, 0, wakeups)),
     }
     let may_have_entry = victim.record().is_some_and(|it| it.options().key.is_some());
-    withdraw::end_unrun(pool, victim, place, TaskError::Discarded);
+    withdraw::end_unrun(
+        pool,
+        victim,
+        place,
+        (TaskError::Discarded, pool.user_code()),
+    );
     if may_have_entry {
         withdraw::count_dead_entry(pool, place, priority);
     }

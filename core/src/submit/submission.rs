@@ -13,6 +13,8 @@ pub struct Request {
     pub key: Option<u64>,
     pub delay: Option<Duration>,
     pub has_deadline: bool,
+    /// It waits for other tasks, and then for whatever is left of its delay.
+    pub is_dependent: bool,
 }
 
 /// A closure that has not been accepted yet.

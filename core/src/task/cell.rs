@@ -1,197 +1,38 @@
 //! The one allocation behind a task that has a handle: its closure, then its result.
 //!
-//! The state word's bits are only ever set:
-//!
-//! - `RETURNED`: the task is outside the pool's accounts; it was handed back, or never queued.
-//! - `CLAIMED`: whoever sets it gets the one [`Claim`], and with it the stage, until `DONE`. A
-//!   queue entry whose cell is claimed or returned is *dead*.
-//! - `UNRUN`: the closure will never be called. Only with `CLAIMED`.
-//! - `DONE`: the stage holds the outcome, and belongs to the [`HandleRef`]. Only with `CLAIMED`.
-//! - `WATCHED`: there may be waiters to wake.
-//! - `DETACHED`: the handle is gone. Whoever sets the later of this and `DONE` drops the outcome,
-//!   so freeing a cell never runs user code. A claim that sees it drops the outcome and is done.
+//! Its [`Header`] says who may touch those.
 
 #![allow(unsafe_code)]
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
+use super::body::{Body, BodyReturning, Calls, Staged};
+use super::dependent::{self, Awaited, Input, Inputs, Link};
 use super::frame::{Cancellation, Frame};
+use super::header::{Header, Left, Source};
 use super::options::Options;
 use super::outcome::{Panic, TaskError};
 use super::pair::{Memory, Owner};
-use super::record::{MaybeRecord, Record};
+use super::record::Record;
+use super::watchers::{Inbox, Links};
 use crate::sync::unwind::Payload;
-use crate::sync::{AtomicBool, AtomicU32, Mutex, Ordering, Time, UnsafeCell, Waiter, unwind};
-
-const RETURNED: u32 = 1;
-const CLAIMED: u32 = 1 << 1;
-const UNRUN: u32 = 1 << 2;
-const DONE: u32 = 1 << 3;
-const WATCHED: u32 = 1 << 4;
-const DETACHED: u32 = 1 << 5;
-
-/// Where a task was when it was claimed.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Source {
-    /// It holds a place in the pool, which the claimer must account for.
-    Queue,
-    Returned,
-}
-
-struct Header {
-    state: AtomicU32,
-    cancelled: AtomicBool,
-    has_options: bool,
-    /// Written before the task can be taken from a queue.
-    queued_at: AtomicU64,
-    deadline: Time,
-    /// Out of line, so that a small task's cell is little more than a cache line.
-    watchers: Mutex<Option<Box<Watchers>>>,
-}
-
-#[derive(Default)]
-struct Watchers {
-    waiters: Vec<Waiter>,
-    /// A copy of `cancelled` for the task's maps, which may outlive the cell.
-    cancelled: Option<Arc<AtomicBool>>,
-}
-
-impl Cancellation for Header {
-    fn is_cancelled(&self) -> bool {
-        // Acquire: pairs with `HandleRef::request_cancel`.
-        self.cancelled.load(Ordering::Acquire) || self.deadline.has_passed()
-    }
-
-    fn share(&self) -> Arc<dyn Cancellation> {
-        let mut watchers = self.watchers.lock();
-        let copy = &mut watchers.get_or_insert_default().cancelled;
-        let copy = copy.get_or_insert_with(|| Arc::new(AtomicBool::new(self.is_cancelled())));
-        Arc::new((copy.clone(), self.deadline))
-    }
-}
-
-impl Cancellation for (Arc<AtomicBool>, Time) {
-    fn is_cancelled(&self) -> bool {
-        // Acquire: pairs with `HandleRef::request_cancel`.
-        self.0.load(Ordering::Acquire) || self.1.has_passed()
-    }
-
-    fn share(&self) -> Arc<dyn Cancellation> {
-        Arc::new(self.clone())
-    }
-}
-
-enum Stage<F, T> {
-    Closure(F),
-    Outcome(Result<T, TaskError>),
-    Empty,
-}
+use crate::sync::{Time, Waiter, unwind};
 
 struct TaskCell<J: ?Sized> {
     header: Header,
     body: J,
 }
 
-struct Staged<F, T, R>(UnsafeCell<Stage<F, T>>, R);
-
-// SAFETY: the state word gives the stage to one thread at a time, and its contents are `Send`.
-unsafe impl<F: Send, T: Send, R: Sync> Sync for Staged<F, T, R> {}
-
-/// A stage with its types erased. Each unsafe method needs the caller to own the stage.
-trait Body: Send + Sync {
-    fn record(&self) -> Option<&Record>;
-    /// Calls the closure and stores what it returns.
-    unsafe fn call(&self);
-    /// Drops what the stage holds.
-    unsafe fn clear(&self);
-    /// Stores an error in the empty stage.
-    unsafe fn fail(&self, error: TaskError);
-}
-
-trait BodyReturning<T>: Body {
-    unsafe fn take_outcome(&self) -> Result<T, TaskError>;
-}
-
-impl<F, T, R> Staged<F, T, R> {
-    /// # Safety
-    ///
-    /// The caller must own the stage.
-    #[inline]
-    unsafe fn swap(&self, stage: Stage<F, T>) -> Stage<F, T> {
-        // SAFETY: the caller's promise.
-        self.0.with_mut(|slot| unsafe { slot.replace(stage) })
-    }
-}
-
-impl<F: FnOnce() -> T + Send, T: Send, R: MaybeRecord> Body for Staged<F, T, R> {
-    fn record(&self) -> Option<&Record> {
-        self.1.get()
-    }
-
-    unsafe fn call(&self) {
-        // SAFETY: the caller owns the stage.
-        if let Stage::Closure(f) = unsafe { self.swap(Stage::Empty) } {
-            let outcome = Stage::Outcome(Ok(f()));
-            // SAFETY: as above.
-            unsafe { self.swap(outcome) };
-        }
-    }
-
-    unsafe fn clear(&self) {
-        // SAFETY: the caller owns the stage.
-        unsafe { self.swap(Stage::Empty) };
-    }
-
-    unsafe fn fail(&self, error: TaskError) {
-        // SAFETY: the caller owns the stage.
-        unsafe { self.swap(Stage::Outcome(Err(error))) };
-    }
-}
-
-impl<F: FnOnce() -> T + Send, T: Send, R: MaybeRecord> BodyReturning<T> for Staged<F, T, R> {
-    unsafe fn take_outcome(&self) -> Result<T, TaskError> {
-        // SAFETY: the caller owns the stage.
-        match unsafe { self.swap(Stage::Empty) } {
-            Stage::Outcome(outcome) => outcome,
-            _ => panic!("a task's result was asked for twice"),
-        }
-    }
-}
-
-impl Header {
-    /// Tries to set `CLAIMED`, together with `more`.
-    #[inline]
-    fn claim(&self, more: u32) -> Option<Source> {
-        let unclaimed = |state| (state & CLAIMED == 0).then_some(state | CLAIMED | more);
-        // Relaxed: the closure was written before the cell was shared.
-        let before = self
-            .state
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, unclaimed)
-            .ok()?;
-        Some(if before & RETURNED == 0 {
-            Source::Queue
-        } else {
-            Source::Returned
-        })
-    }
-
-    #[inline]
-    fn queued_at(&self) -> Option<Time> {
-        Time::from_word(self.queued_at.load(Ordering::Relaxed))
-    }
-
-    fn take_waiters(&self) -> impl Iterator<Item = Waiter> {
-        let watchers = self.watchers.lock().take();
-        watchers.into_iter().flat_map(|watchers| watchers.waiters)
-    }
-}
-
-/// Runs the user code that publishing an outcome can lead to: wakers, and a late destructor.
+/// Runs the user code that publishing an outcome can lead to: wakers, and late destructors.
 pub trait Publisher {
     fn wake(&self, waiter: Waiter) {
         waiter.wake();
+    }
+
+    /// Tells the tasks that depend on this one.
+    fn notify(&self, links: Links) {
+        dependent::notify(links, self);
     }
 
     fn drop_late(&self, drop: &mut dyn FnMut()) {
@@ -226,6 +67,19 @@ impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Blank<F, T> {
 /// Both references to a new cell.
 pub struct Unshared<T>(QueueRef, HandleRef<T>);
 
+impl<T: Send + 'static> Unshared<T> {
+    /// The cell of a task that calls `f` with what its `inputs` give.
+    #[inline]
+    pub fn dependent<I, F>(inputs: Inputs<I>, f: F, options: Options) -> Self
+    where
+        I: Input,
+        F: FnOnce(I::Output) -> T + Send + 'static,
+    {
+        let (task, handle) = QueueRef::fill(Memory::new(), f, None, (Record::new(options), inputs));
+        Self(task, handle)
+    }
+}
+
 impl<T> Unshared<T> {
     #[inline]
     pub fn with_handle(self) -> (QueueRef, HandleRef<T>) {
@@ -236,7 +90,7 @@ impl<T> Unshared<T> {
     #[inline]
     pub fn detach(self) -> QueueRef {
         let Self(task, handle) = self;
-        task.0.header.state.store(DETACHED, Ordering::Relaxed);
+        task.0.header.start_detached();
         mem::forget(handle);
         // SAFETY: the only other owner has just been forgotten.
         unsafe { task.0.become_sole() };
@@ -259,29 +113,29 @@ impl QueueRef {
     }
 
     #[inline(always)]
-    fn fill<F, T, R>(
-        memory: Memory<TaskCell<Staged<F, T, R>>>,
+    fn fill<F, T, X>(
+        memory: Memory<TaskCell<Staged<F, T, X>>>,
         f: F,
         queued_at: Option<Time>,
-        record: R,
+        extra: X,
     ) -> (Self, HandleRef<T>)
     where
-        F: FnOnce() -> T + Send + 'static,
+        F: Send + 'static,
         T: Send + 'static,
-        R: MaybeRecord,
+        X: Calls<F, T>,
     {
-        let deadline = record.get().map_or(Time::NEVER, |it| it.options().deadline);
+        let deadline = extra
+            .record()
+            .map_or(Time::NEVER, |it| it.options().deadline);
         // SAFETY: every field is written.
         let cell = unsafe {
             memory.fill(|cell| {
-                let header = &raw mut (*cell).header;
-                (&raw mut (*header).state).write(AtomicU32::new(0));
-                (&raw mut (*header).cancelled).write(AtomicBool::new(false));
-                (&raw mut (*header).has_options).write(record.get().is_some());
-                (&raw mut (*header).queued_at).write(AtomicU64::new(Time::to_word(queued_at)));
-                (&raw mut (*header).deadline).write(deadline);
-                (&raw mut (*header).watchers).write(Mutex::new(None));
-                (&raw mut (*cell).body).write(Staged(UnsafeCell::new(Stage::Closure(f)), record));
+                (&raw mut (*cell).header).write(Header::new(
+                    extra.record().is_some(),
+                    queued_at,
+                    deadline,
+                ));
+                (&raw mut (*cell).body).write(Staged::new(f, extra));
             })
         };
         // SAFETY: these are the two first owners.
@@ -303,39 +157,82 @@ impl QueueRef {
 
     #[inline]
     pub(super) fn claim_cell(&self, to_run: bool) -> Option<(Claim<'_>, Source)> {
-        let source = self.0.header.claim(if to_run { 0 } else { UNRUN })?;
+        let source = self.0.header.claim(to_run)?;
         Some((Claim(&*self.0), source))
     }
 
     #[inline]
     pub(super) fn claim_queued_cell(&self, to_run: bool) -> Option<Claim<'_>> {
-        let bits = if to_run { CLAIMED } else { CLAIMED | UNRUN };
-        let queued = |state| (state & (CLAIMED | RETURNED) == 0).then_some(state | bits);
-        let state = &self.0.header.state;
-        let claimed = state.fetch_update(Ordering::Relaxed, Ordering::Relaxed, queued);
-        claimed.ok().map(|_| Claim(&*self.0))
+        (self.0.header.claim_unless_returned(to_run)).then(|| Claim(&*self.0))
     }
 
     /// Takes the task out of the pool's accounts. `false` if it was dead.
     pub fn mark_returned(&self) -> bool {
-        let queued = |state| (state & (CLAIMED | RETURNED) == 0).then_some(state | RETURNED);
-        let state = &self.0.header.state;
-        (state.fetch_update(Ordering::Relaxed, Ordering::Relaxed, queued)).is_ok()
+        self.0.header.mark_returned()
     }
 
     #[inline]
     pub fn is_dead(&self) -> bool {
-        self.0.header.state.load(Ordering::Relaxed) & (CLAIMED | RETURNED) != 0
+        self.0.header.is_dead()
+    }
+
+    pub fn is_unclaimed(&self) -> bool {
+        !self.0.header.is_claimed()
+    }
+
+    pub fn is_returned(&self) -> bool {
+        self.0.header.is_returned()
+    }
+
+    /// Whether its handle is still waiting for an outcome.
+    pub fn is_awaited(&self) -> bool {
+        !(self.0.header.is_done() || self.0.header.is_detached())
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.header.is_cancelled()
+    }
+
+    /// Tells the task, if it is running, that it is no longer wanted.
+    pub fn request_cancel(&self) {
+        self.0.header.request_cancel();
+    }
+
+    /// Tells tasks apart for as long as both have a reference.
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(&self.0.header).addr()
+    }
+
+    /// What it waits for, if it depends on other tasks.
+    #[inline]
+    pub fn awaited(&self) -> Option<&dyn Awaited> {
+        self.0.body.awaited()
+    }
+
+    /// Has the next `announce` tell `inbox`.
+    pub fn subscribe(&self, inbox: &Arc<Inbox>) {
+        _ = (self.0.header).watch(inbox.clone(), |watchers, it| watchers.add_inbox(it));
+    }
+
+    /// Tells those who have subscribed that there may be something for them to run.
+    pub fn announce(&self) {
+        let inboxes = self.0.header.with_watchers(|it| it.take_inboxes());
+        (inboxes.into_iter().flatten()).for_each(|inbox| inbox.post(self.address()));
+    }
+
+    /// Whether the task cannot end before the forks of `frame` have.
+    pub fn depends_on(&self, frame: &Frame) -> bool {
+        frame.is_part_of(&self.0.header)
     }
 
     /// Whether the task is running, and cannot end before the code on this thread does.
     pub fn is_waiting_for_this_thread(&self) -> bool {
-        Frame::with_current(|frame| frame.is_some_and(|it| it.is_part_of(&self.0.header)))
+        Frame::with_current(|frame| frame.is_some_and(|it| self.depends_on(it)))
     }
 
     #[inline]
     pub fn has_options(&self) -> bool {
-        self.0.header.has_options
+        self.0.header.has_options()
     }
 
     /// Panics unless the task was made with options.
@@ -349,7 +246,7 @@ impl QueueRef {
     }
 
     pub fn set_queued_at(&self, time: Option<Time>) {
-        (self.0.header.queued_at).store(Time::to_word(time), Ordering::Relaxed);
+        self.0.header.set_queued_at(time);
     }
 }
 
@@ -364,7 +261,7 @@ impl<'a> Claim<'a> {
 
     #[inline]
     pub(super) fn has_options(&self) -> bool {
-        self.0.header.has_options
+        self.0.header.has_options()
     }
 
     #[inline]
@@ -386,9 +283,7 @@ impl<'a> Claim<'a> {
 
     /// Records why there is no result. The stage must be empty.
     pub(super) fn fail(&mut self, error: TaskError) {
-        if !matches!(error, TaskError::Panicked(_)) {
-            self.0.header.state.fetch_or(UNRUN, Ordering::Relaxed);
-        }
+        (self.0.header).mark_failed(matches!(error, TaskError::Panicked(_)));
         // SAFETY: the claim owns the stage.
         unsafe { self.0.body.fail(error) }
     }
@@ -399,22 +294,28 @@ impl<'a> Claim<'a> {
 
     #[inline]
     pub(super) fn is_detached(&self) -> bool {
-        self.0.header.state.load(Ordering::Relaxed) & DETACHED != 0
+        self.0.header.is_detached()
     }
 
     /// Makes the outcome visible.
     #[inline]
     pub(super) fn publish(mut self, publisher: &impl Publisher) {
-        let header = &self.0.header;
-        // Release: pairs with `HandleRef::is_done`, `watch` and `drop`.
-        let before = header.state.fetch_or(DONE, Ordering::AcqRel);
-        if before & DETACHED != 0 {
-            publisher.drop_late(&mut || {
+        match self.0.header.publish() {
+            Left::Nothing => {}
+            Left::Outcome => publisher.drop_late(&mut || {
                 unwind::catch(|| self.clear())
                     .unwrap_or_else(|panic| publisher.absorb_panic(panic));
-            });
-        } else if before & WATCHED != 0 {
-            (header.take_waiters()).for_each(|waiter| publisher.wake(waiter));
+            }),
+            Left::Watchers => self.tell_watchers(publisher),
+        }
+    }
+
+    #[inline(never)]
+    fn tell_watchers(self, publisher: &impl Publisher) {
+        if let Some(watchers) = self.0.header.take_watchers() {
+            let (waiters, links) = watchers.into_parts();
+            waiters.into_iter().for_each(|it| publisher.wake(it));
+            publisher.notify(links);
         }
     }
 }
@@ -434,7 +335,7 @@ impl<T> HandleRef<T> {
     }
 
     pub fn record(&self) -> Option<&Record> {
-        (self.cell.header.has_options).then(|| self.cell.body.record())?
+        (self.cell.header.has_options()).then(|| self.cell.body.record())?
     }
 
     pub fn set_cancels_on_drop(&mut self) {
@@ -448,32 +349,48 @@ impl<T> HandleRef<T> {
 
     #[inline]
     pub fn is_done(&self) -> bool {
-        // Acquire: pairs with `Claim::publish`.
-        self.cell.header.state.load(Ordering::Acquire) & DONE != 0
+        self.cell.header.is_done()
+    }
+
+    /// For a task that is done: whether it has no result to take.
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.spent || self.cell.header.has_failed()
     }
 
     /// Has `waiter` woken when the task is done. Returns `false` if it is done already.
     pub fn watch(&self, waiter: Waiter) -> bool {
-        let header = &self.cell.header;
-        let mut watchers = header.watchers.lock();
-        // Set under the lock, so a publisher that sees the bit finds the waiter.
-        if header.state.fetch_or(WATCHED, Ordering::AcqRel) & DONE != 0 {
-            drop(watchers);
-            waiter.discard();
-            return false;
-        }
-        let list = &mut watchers.get_or_insert_default().waiters;
-        let stale = list.iter_mut().find(|old| old.is_replaced_by(&waiter));
-        let replaced = match stale {
-            Some(old) => Some(mem::replace(old, waiter)),
-            None => {
-                list.push(waiter);
-                None
-            }
-        };
-        drop(watchers);
-        replaced.into_iter().for_each(Waiter::discard);
-        true
+        let added = (self.cell.header).watch(waiter, |watchers, it| watchers.add_waiter(it));
+        let is_added = added.is_ok();
+        added
+            .unwrap_or_else(Some)
+            .into_iter()
+            .for_each(Waiter::discard);
+        is_added
+    }
+
+    /// As `watch`, for a task that depends on this one.
+    #[inline]
+    pub(super) fn link(&self, link: impl FnOnce() -> Link) -> bool {
+        !self.is_done() && (self.cell.header.watch(link, |all, it| all.add_link(it()))).is_ok()
+    }
+
+    pub fn to_queue_ref(&self) -> QueueRef {
+        // SAFETY: `add_owner` has counted it.
+        QueueRef(unsafe { Owner::<TaskCell<dyn Body>, false>::new(self.cell.add_owner()) })
+    }
+
+    /// As `QueueRef::awaited`.
+    #[inline]
+    pub fn awaited(&self) -> Option<&dyn Awaited> {
+        (self.cell.header.has_options()).then(|| self.cell.body.awaited())?
+    }
+
+    /// The outcome, if the task is done and nobody has taken that.
+    pub fn take_shared(&self) -> Option<Result<T, TaskError>> {
+        let is_ours = self.is_done() && !self.spent && self.cell.header.mark_taken();
+        // SAFETY: after `DONE` the stage belongs to the handle, and `TAKEN` lets one borrower in.
+        is_ours.then(|| unsafe { self.cell.body.take_outcome() })
     }
 
     /// The outcome. Panics unless the task is done and this is the first call.
@@ -486,31 +403,21 @@ impl<T> HandleRef<T> {
     }
 
     pub fn is_unclaimed(&self) -> bool {
-        self.cell.header.state.load(Ordering::Relaxed) & CLAIMED == 0
-    }
-
-    pub fn is_returned(&self) -> bool {
-        self.cell.header.state.load(Ordering::Relaxed) & RETURNED != 0
+        !self.cell.header.is_claimed()
     }
 
     /// Whether the closure is known never to start.
     pub fn is_unrun(&self) -> bool {
-        self.cell.header.state.load(Ordering::Relaxed) & UNRUN != 0
+        self.cell.header.is_unrun()
     }
 
     /// Tells the task, if it is running, that it is no longer wanted.
     pub fn request_cancel(&self) {
-        let header = &self.cell.header;
-        // Release: pairs with `is_cancelled`.
-        header.cancelled.store(true, Ordering::Release);
-        let watchers = header.watchers.lock();
-        if let Some(copy) = watchers.as_ref().and_then(|all| all.cancelled.as_ref()) {
-            copy.store(true, Ordering::Release);
-        }
+        self.cell.header.request_cancel();
     }
 
     pub(super) fn claim_cell(&self, to_run: bool) -> Option<(Claim<'_>, Source)> {
-        let source = self.cell.header.claim(if to_run { 0 } else { UNRUN })?;
+        let source = self.cell.header.claim(to_run)?;
         Some((Claim(&*self.cell), source))
     }
 }
@@ -521,14 +428,17 @@ impl<T> Drop for HandleRef<T> {
         if self.spent {
             return;
         }
-        let header = &self.cell.header;
-        // Acquire: pairs with `Claim::publish`.
-        let before = header.state.fetch_or(DETACHED, Ordering::AcqRel);
-        if before & DONE != 0 {
+        match self.cell.header.detach() {
+            Left::Nothing => {}
             // SAFETY: `DONE` came first, so the stage is ours.
-            unsafe { self.cell.body.clear() };
-        } else if before & WATCHED != 0 {
-            header.take_waiters().for_each(Waiter::discard);
+            Left::Outcome => unsafe { self.cell.body.clear() },
+            Left::Watchers => discard_watchers(&self.cell.header),
         }
     }
+}
+
+#[inline(never)]
+fn discard_watchers(header: &Header) {
+    let waiters = header.take_watchers().map(|it| it.into_parts().0);
+    waiters.into_iter().flatten().for_each(Waiter::discard);
 }

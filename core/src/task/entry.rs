@@ -1,6 +1,7 @@
 //! A task on its way through the pool: queued, claimed, ended, published.
 
-use super::cell::{Claim, HandleRef, Publisher, QueueRef, Source};
+use super::cell::{Claim, HandleRef, Publisher, QueueRef};
+use super::header::Source;
 use super::inline::InlineFn;
 use super::outcome::TaskError;
 use super::record::Record;

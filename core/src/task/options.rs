@@ -28,6 +28,8 @@ pub struct Options {
     pub deadline: Time,
     /// It is one run of a periodic task.
     pub is_periodic: bool,
+    /// It is a later attempt of a task that has started, and is given that one's turn under its key.
+    pub is_retry: bool,
 }
 
 impl Default for Options {
@@ -38,6 +40,7 @@ impl Default for Options {
             key: None,
             deadline: Time::NEVER,
             is_periodic: false,
+            is_retry: false,
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::error::Error;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::sync::unwind::Payload;
 
 /// Why an accepted task gave no result.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum TaskError {
     /// The task started and panicked.
@@ -20,6 +20,9 @@ pub enum TaskError {
     /// It never started: its deadline passed, or it waited longer
     /// than `queue_timeout`.
     Expired,
+    /// It never started: a task that it depends on gave no result. This holds the first cause,
+    /// however many tasks lie between, and so never another `DependencyFailed`.
+    DependencyFailed(Box<TaskError>),
 }
 
 impl fmt::Display for TaskError {
@@ -31,6 +34,7 @@ impl fmt::Display for TaskError {
             Self::Expired => {
                 f.write_str("the task did not start by its deadline, or within queue_timeout")
             }
+            Self::DependencyFailed(cause) => write!(f, "a dependency failed: {cause}"),
         }
     }
 }
@@ -38,20 +42,21 @@ impl fmt::Display for TaskError {
 impl Error for TaskError {}
 
 /// A task's panic, caught by the pool.
-pub struct Panic(Box<Caught>);
+#[derive(Clone)]
+pub struct Panic(Arc<Caught>);
 
 struct Caught {
     message: Option<String>,
-    /// The mutex only makes the error `Sync`, which a payload need not be.
-    payload: Mutex<Payload>,
+    /// `None` once a clone has taken it.
+    payload: Mutex<Option<Payload>>,
 }
 
 impl Panic {
     pub(super) fn new(payload: Payload) -> Self {
         let literal = payload.downcast_ref::<&str>().map(|text| text.to_string());
         let message = literal.or_else(|| payload.downcast_ref::<String>().cloned());
-        let payload = Mutex::new(payload);
-        Self(Box::new(Caught { message, payload }))
+        let payload = Mutex::new(Some(payload));
+        Self(Arc::new(Caught { message, payload }))
     }
 
     /// The text given to `panic!`, or `None` if the payload is not a string.
@@ -60,9 +65,16 @@ impl Panic {
     }
 
     /// The payload, for [`std::panic::resume_unwind`] or to downcast.
+    ///
+    /// Of several clones, the first to ask gets it. The others get the message, as a `String`.
     pub fn into_payload(self) -> Box<dyn Any + Send> {
-        let payload = self.0.payload.into_inner();
-        payload.unwrap_or_else(PoisonError::into_inner)
+        let payload = (self
+            .0
+            .payload
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner))
+        .take();
+        payload.unwrap_or_else(|| Box::new(self.0.message.clone().unwrap_or_default()))
     }
 }
 

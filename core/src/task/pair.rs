@@ -64,10 +64,18 @@ impl<T> Drop for Memory<T> {
 impl<T: ?Sized, const KEEP: bool> Owner<T, KEEP> {
     /// # Safety
     ///
-    /// `owned` comes from `Memory::fill`, and at most two owners are made of it this way.
+    /// `owned` comes from `Memory::fill`, which counts two owners, or `add_owner`, which counts one.
+    /// No more are made of it than that.
     #[inline]
     pub(super) unsafe fn new(owned: NonNull<Owned<T>>) -> Self {
         Self(owned)
+    }
+
+    #[inline]
+    pub(super) fn add_owner(&self) -> NonNull<Owned<T>> {
+        // SAFETY: as in `deref`.
+        unsafe { &self.0.as_ref().owners }.fetch_add(1, Ordering::Relaxed);
+        self.0
     }
 
     /// # Safety
@@ -80,12 +88,12 @@ impl<T: ?Sized, const KEEP: bool> Owner<T, KEEP> {
     }
 }
 
-/// Only the pool makes clones, a few for each task, so the count cannot overflow.
+/// Only the pool makes clones, a few for each task and one for each of its dependencies. Those are
+/// fewer than `MOST_DEPENDENCIES`, so the count cannot overflow.
 impl<T: ?Sized, const KEEP: bool> Clone for Owner<T, KEEP> {
+    #[inline]
     fn clone(&self) -> Self {
-        // SAFETY: as in `deref`.
-        unsafe { &self.0.as_ref().owners }.fetch_add(1, Ordering::Relaxed);
-        Self(self.0)
+        Self(self.add_owner())
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! One word holds its [`Place`] and five flags:
 //!
-//! - `EARLY`: it is not yet due.
+//! - `EARLY`: it is not yet due: it waits for its time, or for other tasks.
 //! - `BLOCKED`: it waits for its key's turn. Changes under the key's lock. Never with `EARLY`.
 //! - `REACHED`: a worker came to its entry while it was blocked, and dropped that entry. Whoever
 //!   unblocks it must queue it again.
@@ -172,24 +172,5 @@ impl Record {
     #[inline]
     pub fn set_age(&self, age: u64) {
         self.age.store(age, Relaxed);
-    }
-}
-
-/// A `Record`, or nothing, in which case a task's cell has no room for one.
-pub(super) trait MaybeRecord: Send + Sync + 'static {
-    fn get(&self) -> Option<&Record>;
-}
-
-impl MaybeRecord for () {
-    #[inline]
-    fn get(&self) -> Option<&Record> {
-        None
-    }
-}
-
-impl MaybeRecord for Record {
-    #[inline]
-    fn get(&self) -> Option<&Record> {
-        Some(self)
     }
 }

@@ -3,6 +3,7 @@
 pub mod borrow;
 mod current;
 pub mod handles;
+mod helper;
 mod hosted;
 pub mod join;
 pub mod life;
@@ -13,5 +14,6 @@ pub mod run;
 pub mod wait;
 
 pub use current::Worker;
+pub use helper::Helper;
 pub use hosted::Hosted;
 pub use map_forks::MapForks;

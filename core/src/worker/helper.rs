@@ -1,0 +1,254 @@
+//! Running the tasks that a wait depends on, since there may be no other thread to run them.
+//!
+//! A helper walks up from the tasks that it waits for, through any pool, and runs each task that it
+//! may after those that this one depends on. It *sets aside* those that it cannot run yet, and comes
+//! back to one only when that is announced. So its work is linear, however often it has to park.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use super::current::Worker;
+use super::handles::{self, JOINS_OWN_KEY, Progress};
+use super::wait;
+use crate::scheduler::growth;
+use crate::sync::Deadline;
+use crate::task::dependent::Upstream;
+use crate::task::{Frame, Inbox, PoolId, QueueRef};
+
+/// Fewer tasks than this are not worth a search for those that have ended.
+const FEW: usize = 64;
+
+/// A task, and the first of its leaves that has not been visited.
+struct Visit(Upstream, u32);
+
+#[derive(Default)]
+pub struct Helper {
+    /// Each task is above one that waits for it.
+    path: Vec<Visit>,
+    /// By address.
+    aside: HashMap<usize, Upstream>,
+    /// How many of those there may be before the next search for those that have ended.
+    room: usize,
+    /// Those that wait for their turn, by key.
+    blocked: Vec<(u64, VecDeque<Upstream>)>,
+    inbox: Option<Arc<Inbox>>,
+    /// The pools of the tasks that were set aside.
+    pools: Vec<PoolId>,
+    /// It works for the owner of a task that was handed back, and so runs all such tasks.
+    is_for_owner: bool,
+}
+
+impl Helper {
+    /// Waits until a task that was handed back is ready, or has been claimed. Meanwhile it runs the
+    /// tasks that this one depends on if they were handed back too.
+    pub fn make_ready(task: &QueueRef, pool: PoolId) {
+        let is_open = || task.is_unclaimed() && task.awaited().is_some_and(|it| !it.is_ready());
+        let (inbox, is_optional) = (Arc::<Inbox>::default(), false);
+        let mut helper = Self {
+            inbox: Some(inbox.clone()),
+            is_for_owner: true,
+            ..Self::default()
+        };
+        helper.add(Upstream {
+            task: task.clone(),
+            pool,
+            is_optional,
+        });
+        while is_open() {
+            let may_park = || (task.subscribe(&inbox), is_open()).1;
+            Worker::with_current(|worker| helper.run_or_park(worker, may_park, |_| false));
+        }
+    }
+
+    /// Adds a task to wait for.
+    pub fn add(&mut self, task: Upstream) {
+        self.path.push(Visit(task, 0));
+    }
+
+    /// Runs a task, or else parks if `may_park`, which must see to it that this thread is unparked
+    /// when the wait is over.
+    pub fn run_or_park(
+        &mut self,
+        worker: Option<&Worker>,
+        may_park: impl FnOnce() -> bool,
+        depends_on: impl Fn(&Frame) -> bool,
+    ) {
+        if self.run_one(worker) {
+            return;
+        }
+        let _entry = worker.map(|it| it.pool().queue().joiners().watch());
+        self.inbox.get_or_insert_default().watch();
+        // Nothing announces that a task has been handed back.
+        if worker.is_some_and(|it| it.pool().registry().is_stopped()) {
+            self.blocked.clear();
+            (self.path).extend(self.aside.drain().map(|(_, task)| Visit(task, 0)));
+        }
+        if !self.run_one(worker) && may_park() {
+            let is_needed = |frame: &Frame| {
+                depends_on(frame) || self.aside.values().any(|it| it.task.depends_on(frame))
+            };
+            blocked_on_all(&self.pools, &|| {
+                _ = wait::park_for_task(Deadline::NEVER, is_needed)
+            });
+        }
+    }
+
+    /// Returns `false` if there is nothing to do until there is news.
+    pub fn run_one(&mut self, worker: Option<&Worker>) -> bool {
+        loop {
+            while let Some(task) = self.next_on_path() {
+                if self.try_run(worker, task) {
+                    return true;
+                }
+            }
+            let news = self.inbox.iter().flat_map(|inbox| inbox.take());
+            let tasks = news.rev().filter_map(|address| self.aside.remove(&address));
+            self.path.extend(tasks.map(|task| Visit(task, 0)));
+            if self.path.is_empty() {
+                return worker.is_some_and(|worker| self.run_blocked(worker));
+            }
+        }
+    }
+
+    /// The next task whose dependencies have all been visited.
+    fn next_on_path(&mut self) -> Option<Upstream> {
+        loop {
+            let Visit(below, from) = self.path.last_mut()?;
+            let Some((leaf, mut task)) = (below.task.awaited()).and_then(|it| it.next_open(*from))
+            else {
+                return self.path.pop().map(|visit| visit.0);
+            };
+            *from = leaf + 1;
+            task.is_optional |= below.is_optional;
+            if !self.aside.contains_key(&task.task.address()) {
+                self.path.push(Visit(task, 0));
+            }
+        }
+    }
+
+    /// Runs a task, or sets it aside.
+    fn try_run(&mut self, worker: Option<&Worker>, upstream: Upstream) -> bool {
+        let (task, awaited) = (&upstream.task, upstream.task.awaited());
+        if !task.is_awaited() {
+            return false;
+        }
+        let own = worker.filter(|it| it.pool().id() == upstream.pool);
+        if awaited.is_some_and(|it| it.destination().kind.is_proxy) {
+            self.subscribe(&upstream);
+            // The attempt that was visited may have made another before that.
+            let attempt = awaited.and_then(|it| it.next_open(0)).map(|it| it.1);
+            let is_new = |it: &Upstream| !self.aside.contains_key(&it.task.address());
+            let is_optional = upstream.is_optional;
+            let visit = |it| Visit(Upstream { is_optional, ..it }, 0);
+            self.path.extend(attempt.filter(is_new).map(visit));
+        } else if !task.is_unclaimed() {
+            // It is running.
+        } else if task.is_returned() && (own.is_some() || self.is_for_owner) {
+            if self.run_returned(own.filter(|_| !self.is_for_owner), &upstream) {
+                return true;
+            }
+        } else if let Some(worker) = own {
+            if self.run_queued(worker, &upstream) {
+                return true;
+            }
+        } else if self.is_for_owner {
+            // The pool that is handing it back may not have come to it yet.
+            self.subscribe(&upstream);
+        }
+        self.set_aside(upstream);
+        false
+    }
+
+    fn run_returned(&mut self, worker: Option<&Worker>, upstream: &Upstream) -> bool {
+        let (task, awaited) = (&upstream.task, upstream.task.awaited());
+        if let Some(awaited) = awaited {
+            self.subscribe(upstream);
+            if !awaited.is_ready() {
+                return false;
+            }
+        }
+        let is_due = awaited.is_some_and(|it| it.destination().is_due());
+        match worker {
+            Some(worker) if is_due && !task.record().standing().is_blocked() => {
+                (task.claim_to_run().into_iter()).for_each(|it| handles::run_joined(worker, it));
+            }
+            Some(worker) => _ = handles::try_start(worker, task),
+            None => (task.claim_to_run().into_iter())
+                .for_each(|(task, _)| handles::run_returned(task, upstream.pool)),
+        }
+        true
+    }
+
+    fn run_queued(&mut self, worker: &Worker, upstream: &Upstream) -> bool {
+        let task = &upstream.task;
+        let standing = || task.has_options().then(|| task.record().standing());
+        if standing().is_some_and(|it| it.is_early()) {
+            self.subscribe(upstream);
+        } else if upstream.is_optional && !standing().is_some_and(|it| it.is_blocked()) {
+            // It may take long, and another may end the wait meanwhile.
+            let is_taken = || !task.is_unclaimed();
+            growth::wait_while_available(worker.pool(), Deadline::NEVER, is_taken);
+        }
+        match start(worker, upstream) {
+            Progress::Made => {
+                if task.is_awaited() {
+                    self.path.push(Visit(upstream.clone(), u32::MAX));
+                }
+                return true;
+            }
+            Progress::Early => {}
+            Progress::Blocked | Progress::BehindThisThread => self.block(upstream.clone()),
+        }
+        false
+    }
+
+    fn block(&mut self, upstream: Upstream) {
+        let key = (upstream.task.record().options().key).expect("it waits for its key");
+        match self.blocked.iter_mut().find(|it| it.0 == key) {
+            Some((_, line)) => line.push_back(upstream),
+            None => self.blocked.push((key, [upstream].into())),
+        }
+    }
+
+    /// One task of each key will do, since trying it runs whichever has the turn.
+    fn run_blocked(&mut self, worker: &Worker) -> bool {
+        self.blocked.retain_mut(|(_, line)| {
+            let is_over = |it: &Upstream| !(it.task.is_unclaimed() && it.task.is_awaited());
+            while line.front().is_some_and(is_over) {
+                line.pop_front();
+            }
+            !line.is_empty()
+        });
+        (self.blocked.iter()).any(|(_, line)| start(worker, &line[0]) == Progress::Made)
+    }
+
+    fn subscribe(&mut self, upstream: &Upstream) {
+        upstream.task.subscribe(self.inbox.get_or_insert_default());
+    }
+
+    fn set_aside(&mut self, upstream: Upstream) {
+        if self.aside.len() >= self.room {
+            self.aside.retain(|_, it| it.task.is_awaited());
+            self.room = FEW.max(2 * self.aside.len());
+            self.aside.shrink_to(self.room);
+        }
+        if !self.pools.contains(&upstream.pool) {
+            self.pools.push(upstream.pool);
+        }
+        self.aside.insert(upstream.task.address(), upstream);
+    }
+}
+
+fn start(worker: &Worker, upstream: &Upstream) -> Progress {
+    let progress = handles::try_start(worker, &upstream.task);
+    let is_stuck = progress == Progress::BehindThisThread && !upstream.is_optional;
+    assert!(!is_stuck, "{JOINS_OWN_KEY}");
+    progress
+}
+
+fn blocked_on_all(pools: &[PoolId], park: &dyn Fn()) {
+    match pools {
+        [] => park(),
+        [pool, others @ ..] => wait::blocked_on(*pool, || blocked_on_all(others, park)),
+    }
+}
