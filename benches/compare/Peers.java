@@ -89,6 +89,9 @@ public final class Peers {
             case "timer-lateness": return lateness((int) operations);
             case "fan-out": return timeUntilAllRan(operations, () -> fanOut(operations));
             case "join": return time(operations, () -> joinTree(operations));
+            case "graph-chain": return time(operations, () -> new Graphs(pool).chain(operations));
+            case "graph-tree": return time(operations, () -> new Graphs(pool).tree(operations));
+            case "graph-grid": return time(operations, () -> new Graphs(pool).grid(operations));
             default: throw new IllegalArgumentException(workload);
         }
     }
@@ -96,7 +99,7 @@ public final class Peers {
     private ExecutorService newPool() {
         if (contender.equals("forkjoin")) {
             // First in, first out is the mode that the JDK advises for tasks that are never joined.
-            boolean neverJoined = workload.equals("flood") || workload.equals("trickle");
+            boolean neverJoined = workload.equals("flood") || workload.equals("trickle") || workload.startsWith("graph");
             return new ForkJoinPool(workers, owner -> new ForkWorker(owner, newCounter()), null, neverJoined);
         }
         if (contender.equals("scheduled")) {
@@ -425,7 +428,7 @@ public final class Peers {
         check(seen, expected);
     }
 
-    private static void check(long actual, long expected) {
+    static void check(long actual, long expected) {
         if (actual != expected) {
             throw new AssertionError("got " + actual + ", expected " + expected);
         }

@@ -17,6 +17,7 @@ use crate::{
 };
 
 const SOURCE: &str = include_str!("Peers.java");
+const GRAPHS: &str = include_str!("Graphs.java");
 
 /// The throughput collector, with no false sharing on its card table and no page faults in a round.
 const JVM_FLAGS: [&str; 4] = [
@@ -37,11 +38,13 @@ impl Jdk {
         let source = classes.join("Peers.java");
         let compiled = classes.join("compiled.txt");
         let version = stdout_of(Command::new("java").arg("--version"))?;
-        let inputs = format!("{version}{SOURCE}");
+        let inputs = format!("{version}{SOURCE}{GRAPHS}");
         if !fs::read_to_string(&compiled).is_ok_and(|previous| previous == inputs) {
             fs::create_dir_all(&classes)?;
             fs::write(&source, SOURCE)?;
-            stdout_of(Command::new("javac").arg(&source))?;
+            let graphs = classes.join("Graphs.java");
+            fs::write(&graphs, GRAPHS)?;
+            stdout_of(Command::new("javac").args([source, graphs]))?;
             fs::write(compiled, inputs)?;
         }
         let version = version.lines().next().unwrap_or_default().to_owned();
@@ -112,6 +115,7 @@ fn workload_name(workload: Workload) -> String {
         Workload::UrgentWait => "urgent-wait".into(),
         Workload::CancelledTimers => "cancelled-timers".into(),
         Workload::TimerLateness => "timer-lateness".into(),
+        Workload::Graph(shape) => format!("graph-{shape:?}").to_lowercase(),
         Workload::FanOut => "fan-out".into(),
         Workload::JoinTree => "join".into(),
         _ => unreachable!("Peers.java has no such workload"),

@@ -10,8 +10,9 @@ use crate::{
     target::{Target, Verdict},
     usage,
     workloads::{
-        TaskWork, Workload, execute_all, fan_out, flat_scope, forks, hash_tree, join_tree, loops,
-        maps, memory, nested_join, option_floods, priorities, short_maps, task_set, tasks, timers,
+        TaskWork, Workload, execute_all, fan_out, flat_scope, forks, graphs, hash_tree, join_tree,
+        loops, maps, memory, nested_join, option_floods, priorities, short_maps, task_set, tasks,
+        timers,
     },
 };
 
@@ -73,6 +74,7 @@ pub fn run_row(row: &'static Row, options: &Options, jdk: Option<&Jdk>) -> Optio
             Workload::UrgentWait => priorities::urgent_wait(load),
             Workload::CancelledTimers => timers::set_and_cancel(who, load),
             Workload::TimerLateness => timers::lateness(load),
+            Workload::Graph(shape) => graphs::runner(who, shape, load),
             Workload::HashTree => hash_tree::runner(who, tree.clone()?, load)?,
             Workload::Memory => memory::runner(load),
         })

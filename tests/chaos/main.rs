@@ -9,6 +9,7 @@
 //! ```
 
 mod forks;
+mod graphs;
 mod keys;
 mod ledger;
 mod live;

@@ -1,4 +1,4 @@
-//! One thread's stream of submissions, cancellations, series, sets, forks, loops and maps.
+//! One thread's stream of submissions, cancellations, series, sets, graphs, forks, loops and maps.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::ledger::{self, Ticket};
 use crate::options::{Options, with_options};
 use crate::random::Random;
 use crate::series::{Cancelled, Series};
-use crate::{forks, live, loops, task_set};
+use crate::{forks, graphs, live, loops, task_set};
 
 const MOMENT: Duration = Duration::from_micros(50);
 
@@ -37,6 +37,7 @@ pub struct Producer<'a> {
 #[derive(Default)]
 pub struct Receipts {
     handles: Vec<(usize, TaskHandle<usize>)>,
+    nodes: Vec<graphs::Node>,
     never_to_run: Vec<usize>,
     cancelled_series: Vec<Cancelled>,
     refusals_after_shutdown: usize,
@@ -45,6 +46,7 @@ pub struct Receipts {
 impl Receipts {
     pub fn check(self) {
         self.cancelled_series.into_iter().for_each(Cancelled::check);
+        self.nodes.into_iter().for_each(graphs::Node::check);
         for (id, handle) in self.handles {
             assert!(handle.is_finished(), "task {id} never resolved");
             check_outcome(id, handle.join());
@@ -57,7 +59,7 @@ impl Receipts {
         }
     }
 
-    fn accepted<T, F>(&mut self, id: usize, submission: Result<T, Rejected<F>>) -> Option<T> {
+    pub fn accepted<T, F>(&mut self, id: usize, submission: Result<T, Rejected<F>>) -> Option<T> {
         match submission {
             Ok(accepted) => {
                 assert_eq!(
@@ -125,6 +127,7 @@ impl Producer<'_> {
         }
         match self.options() {
             Some(options) if self.random.one_in(40) => self.start_series(options, receipts),
+            Some(_) if self.random.one_in(15) => self.build_a_graph(receipts),
             options => self.submit_odd_task(options, receipts),
         }
     }
@@ -140,6 +143,16 @@ impl Producer<'_> {
             false => fill(),
         };
         receipts.never_to_run.extend(refused);
+    }
+
+    fn build_a_graph(&mut self, receipts: &mut Receipts) {
+        let most = self.tickets.len().min(graphs::MOST_NODES);
+        let tasks = Vec::from_iter((0..most).filter_map(|_| {
+            let options = self.options().filter(|it| !it.lingers())?;
+            Some((self.ticket(), options))
+        }));
+        let nodes = graphs::build(self.pool, tasks, &mut self.random, receipts);
+        receipts.nodes.extend(nodes);
     }
 
     fn start_series(&mut self, options: Options, receipts: &mut Receipts) {

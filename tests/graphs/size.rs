@@ -12,8 +12,11 @@ const MANY: usize = if cfg!(millpond_sanitized) {
     1_000_000
 };
 
-fn chain(pool: &Pool, start: TaskHandle<usize>) -> TaskHandle<usize> {
-    (0..MANY).fold(start, |last, _| pool.after(last).submit(|n| n + 1).unwrap())
+/// Enough to show either fault, for the tests that cost more for each task.
+const FEWER: usize = 100_000;
+
+fn chain(pool: &Pool, length: usize, start: TaskHandle<usize>) -> TaskHandle<usize> {
+    (0..length).fold(start, |last, _| pool.after(last).submit(|n| n + 1).unwrap())
 }
 
 #[test]
@@ -21,7 +24,7 @@ fn a_chain_runs() {
     watched(|| {
         let pool = pool(2, 2, 4);
         let (gate, start) = gated(&pool, 0);
-        let last = chain(&pool, start);
+        let last = chain(&pool, MANY, start);
         gate.open();
         assert_eq!(outcome(last).unwrap(), MANY);
     });
@@ -30,8 +33,8 @@ fn a_chain_runs() {
 #[test]
 fn the_only_worker_joins_a_chain() {
     watched(|| {
-        let join = |pool: &Pool| chain(pool, pool.submit(|| 0).unwrap()).join();
-        assert_eq!(in_task(&pool(1, 1, 4), join).unwrap(), MANY);
+        let join = |pool: &Pool| chain(pool, FEWER, pool.submit(|| 0).unwrap()).join();
+        assert_eq!(in_task(&pool(1, 1, 4), join).unwrap(), FEWER);
     });
 }
 
@@ -40,7 +43,7 @@ fn a_chain_fails() {
     watched(|| {
         let (pool, gate) = (pool(1, 1, 4), Gate::new());
         let start = pool.submit(with!(gate => move || (gate.wait(), boom(), 0).2));
-        let last = chain(&pool, start.unwrap());
+        let last = chain(&pool, MANY, start.unwrap());
         gate.open();
         assert_eq!(failure(last), "after boom");
         assert_eq!(at_rest(&pool).cancelled, MANY as u64);
@@ -56,8 +59,8 @@ fn a_chain_is_cancelled_from_its_end() {
                 .submit(drop)
                 .unwrap()
         };
-        assert!((0..MANY).fold(never(&pool), next).cancel());
-        assert_eq!(at_rest(&pool).cancelled, MANY as u64 + 1);
+        assert!((0..FEWER).fold(never(&pool), next).cancel());
+        assert_eq!(at_rest(&pool).cancelled, FEWER as u64 + 1);
     });
 }
 
@@ -65,9 +68,9 @@ fn a_chain_is_cancelled_from_its_end() {
 fn a_chain_is_handed_back_and_dropped() {
     watched(|| {
         let pool = pool(1, 1, 4);
-        let last = chain(&pool, never(&pool));
+        let last = chain(&pool, FEWER, never(&pool));
         let tasks: Vec<Task> = pool.shutdown_now();
-        assert_eq!(tasks.len(), MANY + 1);
+        assert_eq!(tasks.len(), FEWER + 1);
         drop(tasks);
         assert_eq!(failure(last), "after Cancelled");
     });
@@ -91,9 +94,9 @@ fn one_task_has_many_children_and_one_has_many_parents() {
 fn the_only_worker_joins_the_last_of_many_choices() {
     watched(|| {
         let chosen = in_task(&pool(1, 1, UNBOUNDED), |pool| {
-            let choices = Vec::from_iter((1..=MANY / 10).map(|n| {
+            let choices = Vec::from_iter((1..=FEWER).map(|n| {
                 let fail_unless_last =
-                    move || (n < MANY / 10).then(|| std::panic::resume_unwind(Box::new(())));
+                    move || (n < FEWER).then(|| std::panic::resume_unwind(Box::new(())));
                 pool.task()
                     .key(n % 3)
                     .submit(move || (fail_unless_last(), n).1)
@@ -101,6 +104,6 @@ fn the_only_worker_joins_the_last_of_many_choices() {
             }));
             pool.after(first(choices)).submit(|n| n).unwrap().join()
         });
-        assert_eq!(chosen.unwrap(), MANY / 10);
+        assert_eq!(chosen.unwrap(), FEWER);
     });
 }

@@ -24,6 +24,7 @@ implement!([Send + Sync + Debug]: Builder, Scope<'_>, Watcher, WorkerThread, Tas
 implement!([Send + Debug]: Task, Map<'_, Range<u8>, Cell<u8>>, MapUnordered<'_, Range<u8>, Cell<u8>>);
 implement!([Clone + Send + Sync + Debug + UnwindSafe + RefUnwindSafe]: Pool, Pools, ConfigFile);
 implement!([Future + Unpin + UnwindSafe + RefUnwindSafe]: TaskHandle<(Cell<u8>, PhantomPinned)>);
+implement!([Clone + Future + Unpin + Send + Sync + Debug + UnwindSafe]: SharedHandle<PhantomPinned>);
 implement!([Clone + Default + Eq + Send + Sync + Debug]: Config, Stats, Rejections, Timing, Histogram);
 implement!([Copy + Eq + Hash + Debug]: Growth, Rejection, RejectReason, RunState);
 implement!([Error + Send + Sync + 'static]: ConfigError, InvokeError, Panic, TaskError);

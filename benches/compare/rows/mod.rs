@@ -1,6 +1,7 @@
 //! The rows: what each one runs, who takes part, and its targets.
 
 mod batch;
+mod graphs;
 mod shapes;
 mod task_options;
 
@@ -51,6 +52,7 @@ pub fn all() -> impl Iterator<Item = &'static Row> {
     ROWS.iter()
         .chain(batch::all())
         .chain(task_options::ROWS)
+        .chain(graphs::ROWS)
         .chain(shapes::ROWS)
 }
 

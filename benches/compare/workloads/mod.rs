@@ -5,6 +5,7 @@ pub mod execute_all;
 pub mod fan_out;
 pub mod flat_scope;
 pub mod forks;
+pub mod graphs;
 pub mod hash_tree;
 pub mod join_tree;
 mod loop_pool;
@@ -49,6 +50,7 @@ pub enum Workload {
     UrgentWait,
     CancelledTimers,
     TimerLateness,
+    Graph(graphs::Shape),
     HashTree,
     Memory,
 }

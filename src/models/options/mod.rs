@@ -2,6 +2,7 @@
 
 mod blocking;
 mod delays;
+mod dependents;
 mod expiry;
 mod keys;
 mod monitor;
