@@ -40,6 +40,16 @@ const CASES: &[Case] = &[
         &[("near", 1), ("Err(Expired)", 2)],
         0,
     ),
+    (
+        "graphs_and_retries_end",
+        graphs,
+        &[
+            ("Ok(2)", 1),
+            ("Err(DependencyFailed(Expired))", 1),
+            ("Ok(Err(2))", 1),
+        ],
+        0,
+    ),
     ("an_endless_chain_of_timers_ends", endless_timers, &[], 0),
     (
         "pools_that_feed_each_other_finish",
@@ -212,6 +222,23 @@ fn timers() {
         println!("{:?}", far(&Pool::current().unwrap()).join());
     })
     .unwrap();
+}
+
+fn graphs() {
+    fn print<T: std::fmt::Debug + Send + 'static>(pool: &Pool, task: millpond::TaskHandle<T>) {
+        let printer = pool.after(millpond::settled(task));
+        printer.execute(|outcome| println!("{outcome:?}")).unwrap();
+    }
+    let (pool, tries) = (pool(1, 1, 8), Counter::new());
+    hold_until_exit(&pool);
+    for delay in [20 * BRIEF, HOUR] {
+        let parent = pool.task().delay(delay).submit(|| 1).unwrap();
+        print(&pool, pool.after(parent).submit(|n| n + 1).unwrap());
+    }
+    let retried = pool
+        .task()
+        .retry([20 * BRIEF, HOUR], move || Err::<(), _>(tries.bump()));
+    print(&pool, retried.unwrap());
 }
 
 fn endless_timers() {

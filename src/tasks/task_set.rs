@@ -63,7 +63,8 @@ impl Wake for ReportOnWake {
 ///
 /// As an iterator it waits for the next outcome, and ends when there is none left to take. On a
 /// worker it runs its unstarted tasks of that pool instead of waiting, as [`TaskHandle::join`] does.
-/// With the feature `futures` it is also a `Stream`.
+/// With the feature `futures` it is also a `Stream`. Where `StreamExt` is in scope, name the trait
+/// for a method that both have: `StreamExt::next(&mut set)`.
 ///
 /// ```
 /// let pool = millpond::Pool::builder().build()?;
