@@ -4,6 +4,7 @@ mod caller;
 pub mod fan_out;
 pub mod flat_scope;
 pub mod forks;
+pub mod graphs;
 pub mod hash_tree;
 pub mod join_tree;
 pub mod loops;
@@ -47,6 +48,7 @@ pub enum Workload {
     UrgentWait,
     CancelledTimers,
     TimerLateness,
+    Graph(graphs::Shape),
     HashTree,
     Memory,
 }
