@@ -20,8 +20,8 @@
 //! | Run single tasks | [`Pool::execute`], [`Pool::submit`], [`Pool::submit_async`] |
 //! | Give a task a priority, a key, a delay or a deadline, or retry or repeat it | [`Pool::task`] |
 //! | Run a task on the results of others | [`Pool::after`], [`TaskHandle::share`], [`first`], [`settled`] |
-//! | Loop over a slice, a range or a vector | [`Pool::for_each`], [`Pool::map_vec`], [`Pool::fold`] |
-//! | Apply a function to a stream | [`Pool::map`], [`Pool::map_unordered`] |
+//! | Loop over a slice, a range or a vector | [`Pool::for_each`], [`Pool::map_vec`], [`Pool::fold`], [`Pool::reduce`] |
+//! | Apply a function to a stream | [`Pool::map`], [`Pool::map_unordered`], [`Pool::fold_unordered`] |
 //! | Split work that borrows | [`join`], [`scope()`], [`Pool::install`] |
 //! | Take results as they finish | [`Pool::task_set`] |
 //! | Run a group by a deadline | [`Pool::invoke_all`], [`Pool::invoke_any`] |

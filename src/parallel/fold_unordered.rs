@@ -47,14 +47,17 @@ fn fold_on<I: IntoIterator<Item: Send>, A: Send>(
         };
         let add = |state: &mut State<'_, A>, item| {
             let mut total = state.total.take().unwrap_or_else(|| boxed(init));
-            *total = step(*total, item);
+            *total = (*step)(*total, item);
             state.total = Some(total);
         };
         Scope::run(pool, |scope| {
             scope.map_unordered_init(input, state, add).for_each(drop);
         });
         let totals = finished.into_inner().into_iter().map(Contained::into_inner);
-        totals.reduce(|left, right| Box::new(merge(*left, *right)))
+        totals.reduce(|mut left, right| {
+            *left = (*merge)(*left, *right);
+            left
+        })
     });
     *total.unwrap_or_else(|| boxed(init))
 }

@@ -240,3 +240,25 @@ fn a_loop_gets_a_share_of_a_pool_that_is_full_of_long_tasks() {
         drop(pool.shutdown_now());
     });
 }
+
+#[test]
+fn a_loop_that_has_always_been_short_is_shared_when_it_turns_slow() {
+    watched(|| {
+        let pool = pool(2, 2, 0);
+        pool.prestart_core_threads();
+        let is_shared = |is_slow: bool| {
+            let item = |_| (is_slow.then(|| thread::sleep(BRIEF / 5)), thread_id()).1;
+            pool.map_vec(0..16, item)
+                .iter()
+                .any(|it| *it != thread_id())
+        };
+        // A busy machine can keep the other thread away from any one attempt.
+        eventually(|| {
+            pool.install(|| {
+                (0..=3000)
+                    .map(|n| is_shared(n == 3000))
+                    .fold(false, |_, it| it)
+            })
+        });
+    });
+}

@@ -78,7 +78,7 @@ fn a_panic_in_fold_unordered_resumes_and_everything_drops_once() {
 fn a_large_total_fits_a_workers_stack() {
     // A build without optimisation copies a value at every move.
     const LEN: usize = if cfg!(debug_assertions) {
-        16 << 10
+        32 << 10
     } else {
         64 << 10
     };
@@ -93,11 +93,11 @@ fn a_large_total_fits_a_workers_stack() {
             (0..7).for_each(|index| a[index] += b[index]);
             a
         };
-        let fold = || pool.fold(0..7000, || [0; LEN], add, merge)[6];
-        let unordered = || pool.fold_unordered(0..7000, || [0; LEN], add, merge)[6];
+        let fold = || pool.fold(0..700, || [0; LEN], add, merge)[6];
+        let unordered = || pool.fold_unordered(0..700, || [0; LEN], add, merge)[6];
         assert_eq!(
             [fold(), pool.install(fold), pool.install(unordered)],
-            [1000; 3]
+            [100; 3]
         );
     });
 }

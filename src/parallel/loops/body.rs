@@ -27,14 +27,21 @@ pub(super) trait Body<P>: Sync {
     fn merge(&self, left: &mut Option<Self::Total>, right: &mut Option<Self::Total>);
 }
 
-/// `Body::merge` for a function that takes the totals by value.
-pub(super) fn merge_with<A>(
-    left: &mut Option<A>,
-    right: &mut Option<A>,
-    merge: impl Fn(A, A) -> A,
-) {
-    let taken = "a run has a total once it has an item";
-    *left = Some(merge(left.take().expect(taken), right.take().expect(taken)));
+// Without optimisation, every move of a total takes stack. Those in these functions give it back.
+
+#[inline]
+pub(super) fn take_or<A>(total: &mut Option<A>, init: impl FnOnce() -> A) -> A {
+    total.take().unwrap_or_else(init)
+}
+
+#[inline]
+fn put<A>(value: A, total: &mut Option<A>) {
+    *total = Some(value);
+}
+
+fn merged<A>(left: &mut Option<A>, right: &mut Option<A>, merge: &impl Fn(A, A) -> A) -> A {
+    let none = || unreachable!("a run has a total once it has an item");
+    (*merge)(take_or(left, none), take_or(right, none))
 }
 
 pub(super) struct Fold<'a, I, S, M> {
@@ -59,18 +66,18 @@ where
         _: Position,
         parts: impl Iterator<Item = P>,
     ) -> Result<(), Infallible> {
-        let mut so_far = total.take().unwrap_or_else(self.init);
+        let mut so_far = take_or(total, self.init);
         for part in parts {
             for item in part.into_items() {
                 so_far = (*self.step)(so_far, item);
             }
         }
-        *total = Some(so_far);
+        put(so_far, total);
         Ok(())
     }
 
     fn merge(&self, left: &mut Option<A>, right: &mut Option<A>) {
-        merge_with(left, right, self.merge);
+        put(merged(left, right, self.merge), left);
     }
 }
 
@@ -93,19 +100,22 @@ where
         _: Position,
         parts: impl Iterator<Item = P>,
     ) -> Result<(), E> {
-        let mut so_far = total.take().unwrap_or_else(self.0.init);
+        let mut so_far = take_or(total, self.0.init);
         for part in parts {
             let mut items = Contained::new(part.into_items());
             for item in &mut *items {
-                so_far = (*self.0.step)(so_far, item)?;
+                match (*self.0.step)(so_far, item) {
+                    Ok(next) => so_far = next,
+                    Err(error) => return Err(error),
+                }
             }
             drop(items.into_inner());
         }
-        *total = Some(so_far);
+        put(so_far, total);
         Ok(())
     }
 
     fn merge(&self, left: &mut Option<A>, right: &mut Option<A>) {
-        merge_with(left, right, self.0.merge);
+        put(merged(left, right, self.0.merge), left);
     }
 }

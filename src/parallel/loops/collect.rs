@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::convert::identity;
 use std::mem;
 use std::sync::Arc;
 
@@ -148,8 +149,9 @@ fn collect<P: Split<Part = P>, R: Send, E: Send>(
     let mut results = Vec::<R>::with_capacity(len);
     // The vector is not touched until the loop is over, so every pointer made from this stays valid.
     let start = results.as_mut_ptr();
+    let empty = || Written { start, len: 0 };
     let input = WithPlaces(input, Places { start, len });
-    let mut written = call::run(pool, input, &Collect(f), || Written { start, len: 0 })?;
+    let mut written = call::run(pool, (input, &Collect(f)), empty, identity)?;
     assert!(
         written.start == start && written.len == len,
         "{WRONG_LENGTH}"

@@ -8,6 +8,8 @@ use std::cell::Cell;
 
 use millpond_core::sync::MODELLED;
 
+use super::piece::ALIGNMENT;
+
 /// Closures that share a place share their history, which only costs time.
 const PLACES: usize = 256;
 /// A step may have one item for each so many.
@@ -55,16 +57,42 @@ impl History {
         (self.items / ITEMS_A_STEP).min(len / 8)
     }
 
-    /// For a loop that was not timed. If it `met_takers`, the next one is.
+    /// Longer than a shared loop's, since the checks between steps cost more and can gain less.
     #[inline]
-    pub(super) fn record_alone(self, met_takers: bool) {
-        self.store(self.items, !met_takers);
+    pub(super) fn step_alone(self, len: usize) -> usize {
+        match self.is_always_short(len) && len >= 2 * ALIGNMENT {
+            true => (len / 4).max(ALIGNMENT),
+            false => self.longest_step(len).max(4),
+        }
+    }
+
+    /// Whether so many loops of `len` items have been short that the next can do without help. Among
+    /// very few items, one that is slow after all would hold up too much.
+    #[inline]
+    pub(super) fn is_always_short(self, len: usize) -> bool {
+        len >= 8 && self.items / ITEMS_A_STEP >= len / 8
+    }
+
+    #[inline]
+    pub(super) fn is_long(nanos: u64) -> bool {
+        nanos >= SHORT_NANOS
+    }
+
+    /// For a loop that ran alone, for so many `nanos` of it while another worker could have helped.
+    #[inline]
+    pub(super) fn record_alone(mut self, nanos: Option<u64>) -> Self {
+        // Less may be an interrupt's doing.
+        if nanos.is_some_and(|it| it >= 16 * SHORT_NANOS) {
+            self.items = 0;
+        }
+        self.store(self.items, !nanos.is_some_and(Self::is_long));
+        self
     }
 
     /// `nanos` is `None` if the caller did not do all the work.
     pub(super) fn record(self, nanos: Option<u64>, met_slow_items: bool) {
         let items = if met_slow_items { 0 } else { self.items };
-        self.store(items, nanos.is_some_and(|it| it < SHORT_NANOS));
+        self.store(items, nanos.is_some_and(|it| !Self::is_long(it)));
     }
 
     #[inline]

@@ -15,7 +15,7 @@ mod rounds;
 mod steps;
 mod totals;
 
-use std::convert::Infallible;
+use std::convert::{Infallible, identity};
 use std::sync::Arc;
 
 use millpond_core::global::with_current_pool;
@@ -44,8 +44,8 @@ fn fold_on<S: Split, A: Send>(
     let init = &*pool.user_code().guard(init);
     let step = &*pool.user_code().guard(step);
     let merge = &*pool.user_code().guard(merge);
-    let Ok(total) = call::run(pool, whole(input), &Fold { init, step, merge }, init);
-    total
+    let body = Fold { init, step, merge };
+    call::run(pool, (whole(input), &body), init, |Ok(total)| total)
 }
 
 #[inline]
@@ -60,7 +60,7 @@ fn try_fold_on<S: Split, A: Send, E: Send>(
     let step = &*pool.user_code().guard(step);
     let merge = &*pool.user_code().guard(merge);
     let body = TryFold(Fold { init, step, merge });
-    call::run(pool, whole(input), &body, init)
+    call::run(pool, (whole(input), &body), init, identity)
 }
 
 #[inline]
@@ -83,7 +83,8 @@ fn reduce_on<S: Split, A: Send>(
 ) -> Option<A> {
     let f = &*pool.user_code().guard(f);
     let merge = &*pool.user_code().guard(merge);
-    let Ok(nodes) = call::run(pool, whole(input), &Reduce { f, merge }, || Nodes::new(0));
+    let body = Reduce { f, merge };
+    let Ok(nodes) = call::run(pool, (whole(input), &body), || Nodes::new(0), identity);
     Worker::using(pool, || nodes.into_value(merge))
 }
 
@@ -92,8 +93,8 @@ impl Pool {
     ///
     /// The input is a range, a slice, a vector, or [anything else](Split) that can be split. `f`
     /// may borrow. There is no chunk size to choose: cheap items are batched, and slow ones spread.
-    /// A short loop adds a few hundred nanoseconds to a plain one, or a few tens when it is repeated
-    /// on a worker and no other is idle.
+    /// A loop adds about a microsecond to a plain one. A short one that a worker repeats adds a tenth
+    /// of that, and less if no other worker is idle.
     ///
     /// A caller from outside the pool works too, in the place of an idle worker, so `max_size`
     /// still bounds the threads at work. It only waits if it has less stack than a worker, or the
@@ -104,7 +105,7 @@ impl Pool {
     ///
     /// Items run in *steps*, and slow neighbours in one step cannot spread. A step starts as one
     /// item. While items take under about 100 ns, it grows by one for every 8,000 that the closure
-    /// is given, in this call and earlier ones. In a short loop on a busy pool it is at least four.
+    /// is given, in this call and earlier ones. In a repeated short loop it is at least four.
     ///
     /// ```
     /// # let pool = millpond::Pool::builder().build()?;
@@ -192,7 +193,7 @@ impl Pool {
     /// Each thread starts from `init()` and adds a run of neighbouring items with `step`.
     /// `merge` combines each run's value with that of the run after it, so it must be associative
     /// but need not commute. At most a few values exist for each thread. An empty input gives
-    /// `init()`.
+    /// `init()`. `step` moves the value, so keep a large one in a `Vec` or a `Box`.
     ///
     /// Where the runs begin varies from call to call, and so can the last digits of a sum of floats.
     /// Use [`reduce`](Self::reduce) for those.
@@ -248,9 +249,11 @@ impl Pool {
     /// Turns each item into a value with `f`, and merges the values into one. An empty input gives
     /// `None`.
     ///
-    /// Neighbours are merged in pairs, then pairs of pairs, and so on. That order depends only on
-    /// the input's length, so a sum of floats has the same bits on every run and on any pool. It
-    /// also loses less to rounding than a sum from left to right.
+    /// Neighbours are merged in pairs, then pairs of pairs, and so on, and what is left over from left
+    /// to right. Seven values merge as `(((0 1)(2 3))(4 5)) 6`. That order depends only on the input's
+    /// length, so a sum of floats has the same bits on every run and on any pool. It also loses less
+    /// to rounding than a sum from left to right. Each thread holds up to two values for each
+    /// doubling of the length, so prefer [`fold`](Self::fold) for large ones.
     ///
     /// ```
     /// # let pool = millpond::Pool::builder().build()?;
