@@ -118,8 +118,8 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
         } else {
             borrow::worker(self.pool, || {
                 work(true);
-                let may_go_on = || !self.with_worker(Worker::hand_over_if_paused) || self.is_over();
-                while may_go_on() && self.run_a_driver(scope) {}
+                while !self.with_worker(Worker::hand_over_if_paused) && self.run_a_driver(scope) {}
+                self.end_drivers(scope);
             });
         }
         if let Some(first) = first {
@@ -162,9 +162,22 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
             own.try_own();
             self.work(scope, &own, piece, true);
         }
-        // Left out, they would make the loop wait for a worker, behind any tasks.
-        while self.is_over() && self.run_a_driver(scope) {}
+        self.end_drivers(scope);
         true
+    }
+
+    /// If the loop is over, runs the drivers that are still out. It would otherwise wait for a
+    /// worker to do that, behind any tasks.
+    fn end_drivers(&self, scope: &Scope<'_>) {
+        // Those of a task that was handed back lie where only its own thread looks.
+        if self.with_worker(|_| !scope.frame().is_returned_by(self.pool.id())) {
+            while self.is_over() && self.drivers_out.load(Relaxed) > 0 {
+                // Another worker may be moving one to the list.
+                if !self.run_a_driver(scope) {
+                    thread::yield_now();
+                }
+            }
+        }
     }
 
     fn run_a_driver(&self, scope: &Scope<'_>) -> bool {
