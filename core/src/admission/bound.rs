@@ -297,12 +297,16 @@ impl Admission {
 
     /// As `try_acquire`, for a task that has been accepted already.
     #[inline]
-    pub fn try_acquire_when_due(&self, workers: impl FnOnce() -> usize) -> bool {
-        let gate = self.gate.load();
-        gate.is_open()
-            && workers() >= self.limits.first_growth()
-            && self.gate.has_room(gate, self.limits.capacity())
-            && self.gate.acquire_uncounted(gate)
+    pub fn try_acquire_when_due(&self, workers: impl Fn() -> usize) -> bool {
+        loop {
+            let gate = self.gate.load();
+            let is_plain = gate.is_open()
+                && workers() >= self.limits.first_growth()
+                && self.gate.has_room(gate, self.limits.capacity());
+            if !is_plain || self.gate.acquire_uncounted(gate) {
+                return is_plain;
+            }
+        }
     }
 
     /// The size up to which a new task gets a new worker instead of a place in the queue.

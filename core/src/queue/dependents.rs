@@ -1,7 +1,9 @@
 //! The tasks that wait for other tasks, so that `shutdown_now` can find them.
 //!
-//! A task that starts or ends stays in the list, dead, until a sweep. So only submitters take the lock.
+//! A task that starts or ends stays in the list, dead, until a later one comes. So a worker that
+//! ends a task takes no lock here.
 
+use std::collections::VecDeque;
 use std::mem;
 
 use super::heap::FEW;
@@ -12,7 +14,7 @@ use crate::task::QueueRef;
 #[derive(Default)]
 pub struct Dependents {
     /// Oldest first, so that each comes after those that it waits for.
-    tasks: Mutex<Vec<QueueRef>>,
+    tasks: Mutex<VecDeque<QueueRef>>,
     /// How many the list has memory for.
     room: AtomicUsize,
 }
@@ -21,14 +23,18 @@ impl Dependents {
     #[inline]
     pub(super) fn add(&self, task: QueueRef) {
         let mut tasks = self.tasks.lock();
-        if tasks.len() == tasks.capacity() {
+        // One for one, so that its memory serves for the next task and never goes to the allocator.
+        if tasks.front().is_some_and(QueueRef::is_dead) {
+            tasks.pop_front();
+            tasks.get(4).inspect(|soon| soon.prefetch());
+        } else if tasks.len() == tasks.capacity() {
             self.sweep(&mut tasks);
         }
-        tasks.push(task);
+        tasks.push_back(task);
     }
 
     /// Leaves room for as many again, so that the next sweep is that many tasks away.
-    fn sweep(&self, tasks: &mut Vec<QueueRef>) {
+    fn sweep(&self, tasks: &mut VecDeque<QueueRef>) {
         tasks.retain(|task| !task.is_dead());
         let room = FEW.max(2 * tasks.len());
         tasks.shrink_to(room);
@@ -44,7 +50,7 @@ impl Dependents {
         }
     }
 
-    pub(super) fn take_all(&self) -> Vec<QueueRef> {
+    pub(super) fn take_all(&self) -> VecDeque<QueueRef> {
         mem::take(&mut self.tasks.lock())
     }
 }

@@ -16,6 +16,7 @@ use super::outcome::{Panic, TaskError};
 use super::pair::{Memory, Owner};
 use super::record::Record;
 use super::watchers::{Inbox, Links};
+use crate::os::prefetch_to_write;
 use crate::sync::unwind::Payload;
 use crate::sync::{Time, Waiter, unwind};
 
@@ -201,6 +202,14 @@ impl QueueRef {
     /// Tells tasks apart for as long as both have a reference.
     pub fn address(&self) -> usize {
         std::ptr::from_ref(&self.0.header).addr()
+    }
+
+    /// Hints that this thread is about to write to its cell.
+    #[inline]
+    pub fn prefetch(&self) {
+        let start = std::ptr::from_ref(&self.0.header).cast::<u8>();
+        let lines = (0..size_of_val(&*self.0)).step_by(64).take(5);
+        lines.for_each(|at| prefetch_to_write(start.wrapping_add(at)));
     }
 
     /// What it waits for, if it depends on other tasks.

@@ -268,6 +268,7 @@ impl News {
 
     #[inline]
     fn through(Link { task, leaf }: Link) -> Self {
+        task.prefetch();
         Self::of(task, |_, awaited| {
             let mut unwanted = Unwanted::default();
             (awaited.note(leaf, &mut unwanted), unwanted)

@@ -4,6 +4,7 @@
 //! may after those that this one depends on. It *sets aside* those that it cannot run yet, and comes
 //! back to one only when that is announced. So its work is linear, however often it has to park.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
@@ -25,8 +26,9 @@ struct Visit(Upstream, u32);
 pub struct Helper {
     /// Each task is above one that waits for it.
     path: Vec<Visit>,
-    /// By address.
-    aside: HashMap<usize, Upstream>,
+    /// By address, each with how many were set aside before it.
+    aside: HashMap<usize, (u64, Upstream)>,
+    ever_aside: u64,
     /// How many of those there may be before the next search for those that have ended.
     room: usize,
     /// Those that wait for their turn, by key.
@@ -81,11 +83,13 @@ impl Helper {
         // Nothing announces that a task has been handed back.
         if worker.is_some_and(|it| it.pool().registry().is_stopped()) {
             self.blocked.clear();
-            (self.path).extend(self.aside.drain().map(|(_, task)| Visit(task, 0)));
+            let mut tasks = Vec::from_iter(self.aside.drain().map(|(_, task)| task));
+            tasks.sort_unstable_by_key(|(order, _)| Reverse(*order));
+            (self.path).extend(tasks.into_iter().map(|(_, task)| Visit(task, 0)));
         }
         if !self.run_one(worker) && may_park() {
             let is_needed = |frame: &Frame| {
-                depends_on(frame) || self.aside.values().any(|it| it.task.depends_on(frame))
+                depends_on(frame) || self.aside.values().any(|(_, it)| it.task.depends_on(frame))
             };
             blocked_on_all(&self.pools, &|| {
                 _ = wait::park_for_task(Deadline::NEVER, is_needed)
@@ -103,7 +107,7 @@ impl Helper {
             }
             let news = self.inbox.iter().flat_map(|inbox| inbox.take());
             let tasks = news.rev().filter_map(|address| self.aside.remove(&address));
-            self.path.extend(tasks.map(|task| Visit(task, 0)));
+            self.path.extend(tasks.map(|(_, task)| Visit(task, 0)));
             if self.path.is_empty() {
                 return worker.is_some_and(|worker| self.run_blocked(worker));
             }
@@ -228,14 +232,15 @@ impl Helper {
 
     fn set_aside(&mut self, upstream: Upstream) {
         if self.aside.len() >= self.room {
-            self.aside.retain(|_, it| it.task.is_awaited());
+            self.aside.retain(|_, (_, it)| it.task.is_awaited());
             self.room = FEW.max(2 * self.aside.len());
             self.aside.shrink_to(self.room);
         }
         if !self.pools.contains(&upstream.pool) {
             self.pools.push(upstream.pool);
         }
-        self.aside.insert(upstream.task.address(), upstream);
+        self.ever_aside += 1;
+        (self.aside).insert(upstream.task.address(), (self.ever_aside, upstream));
     }
 }
 
