@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use millpond::{Pool, Rejected, SharedHandle, TaskError, TaskHandle, first, settled};
+use millpond::{Pool, SharedHandle, TaskError, TaskHandle, first, settled};
 
 use crate::ledger::{self, Ticket};
 use crate::options::Options;
@@ -37,7 +37,7 @@ pub fn build(
     for (mut ticket, options) in tasks {
         let id = ticket.id;
         if random.one_in(5) {
-            retried.extend(receipts.accepted(id, retry(pool, ticket, options, random)));
+            retried.extend(retry(pool, (ticket, options), random, receipts));
             continue;
         }
         let mut some = || {
@@ -87,14 +87,15 @@ pub fn build(
 /// To the ledger it is a series: it has one ticket, and its last attempt may not call it.
 fn retry(
     pool: &Pool,
-    ticket: Ticket,
-    options: Options,
+    (ticket, options): (Ticket, Options),
     random: &mut Random,
-) -> Result<TaskHandle<Result<(), ()>>, Rejected<impl Sized + use<>>> {
+    receipts: &mut Receipts,
+) -> Option<TaskHandle<Result<(), ()>>> {
     let delays = [(); 3].map(|()| Duration::from_micros(random.pick(&[0, 1, 200])));
     let (task, pool, mut random) = (options.on(pool), pool.clone(), random.split());
     ledger::count_series();
-    task.retry(delays, move || {
+    let id = ticket.id;
+    let submission = task.retry(delays, move || {
         let _owned = &ticket;
         ledger::count_periodic_run();
         options.check_run(&pool, None, thread::yield_now);
@@ -104,5 +105,6 @@ fn retry(
             _ => {}
         }
         Ok(())
-    })
+    });
+    receipts.accepted(id, submission)
 }

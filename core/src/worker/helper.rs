@@ -4,8 +4,8 @@
 //! may after those that this one depends on. It *sets aside* those that it cannot run yet, and comes
 //! back to one only when that is announced. So its work is linear, however often it has to park.
 
-use std::cmp::Reverse;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::mem;
 use std::sync::Arc;
 
 use super::current::Worker;
@@ -22,15 +22,47 @@ const FEW: usize = 64;
 /// A task, and the first of its leaves that has not been visited.
 struct Visit(Upstream, u32);
 
+/// The tasks that could not be run when they were visited.
+#[derive(Default)]
+struct Aside {
+    /// Oldest first, so that what a helper does never depends on addresses.
+    tasks: BTreeMap<u64, Upstream>,
+    /// By address.
+    numbers: HashMap<usize, u64>,
+    last_number: u64,
+    /// How many there may be before the next search for those that have ended.
+    room: usize,
+}
+
+impl Aside {
+    fn add(&mut self, upstream: Upstream) {
+        if self.tasks.len() >= self.room {
+            self.tasks.retain(|_, it| it.task.is_awaited());
+            self.numbers = (self.tasks.iter())
+                .map(|(number, it)| (it.task.address(), *number))
+                .collect();
+            self.room = FEW.max(2 * self.tasks.len());
+        }
+        self.last_number += 1;
+        let number = self.numbers.entry(upstream.task.address());
+        self.tasks
+            .insert(*number.or_insert(self.last_number), upstream);
+    }
+
+    fn contains(&self, upstream: &Upstream) -> bool {
+        self.numbers.contains_key(&upstream.task.address())
+    }
+
+    fn remove(&mut self, address: usize) -> Option<Upstream> {
+        self.tasks.remove(&self.numbers.remove(&address)?)
+    }
+}
+
 #[derive(Default)]
 pub struct Helper {
     /// Each task is above one that waits for it.
     path: Vec<Visit>,
-    /// By address, each with how many were set aside before it.
-    aside: HashMap<usize, (u64, Upstream)>,
-    ever_aside: u64,
-    /// How many of those there may be before the next search for those that have ended.
-    room: usize,
+    aside: Aside,
     /// Those that wait for their turn, by key.
     blocked: Vec<(u64, VecDeque<Upstream>)>,
     inbox: Option<Arc<Inbox>>,
@@ -83,13 +115,17 @@ impl Helper {
         // Nothing announces that a task has been handed back.
         if worker.is_some_and(|it| it.pool().registry().is_stopped()) {
             self.blocked.clear();
-            let mut tasks = Vec::from_iter(self.aside.drain().map(|(_, task)| task));
-            tasks.sort_unstable_by_key(|(order, _)| Reverse(*order));
-            (self.path).extend(tasks.into_iter().map(|(_, task)| Visit(task, 0)));
+            let tasks = mem::take(&mut self.aside).tasks.into_values();
+            self.path.extend(tasks.rev().map(|task| Visit(task, 0)));
         }
         if !self.run_one(worker) && may_park() {
             let is_needed = |frame: &Frame| {
-                depends_on(frame) || self.aside.values().any(|(_, it)| it.task.depends_on(frame))
+                depends_on(frame)
+                    || self
+                        .aside
+                        .tasks
+                        .values()
+                        .any(|it| it.task.depends_on(frame))
             };
             blocked_on_all(&self.pools, &|| {
                 _ = wait::park_for_task(Deadline::NEVER, is_needed)
@@ -106,8 +142,8 @@ impl Helper {
                 }
             }
             let news = self.inbox.iter().flat_map(|inbox| inbox.take());
-            let tasks = news.rev().filter_map(|address| self.aside.remove(&address));
-            self.path.extend(tasks.map(|(_, task)| Visit(task, 0)));
+            let tasks = news.rev().filter_map(|address| self.aside.remove(address));
+            self.path.extend(tasks.map(|task| Visit(task, 0)));
             if self.path.is_empty() {
                 return worker.is_some_and(|worker| self.run_blocked(worker));
             }
@@ -124,7 +160,7 @@ impl Helper {
             };
             *from = leaf + 1;
             task.is_optional |= below.is_optional;
-            if !self.aside.contains_key(&task.task.address()) {
+            if !self.aside.contains(&task) {
                 self.path.push(Visit(task, 0));
             }
         }
@@ -141,7 +177,7 @@ impl Helper {
             self.subscribe(&upstream);
             // The attempt that was visited may have made another before that.
             let attempt = awaited.and_then(|it| it.next_open(0)).map(|it| it.1);
-            let is_new = |it: &Upstream| !self.aside.contains_key(&it.task.address());
+            let is_new = |it: &Upstream| !self.aside.contains(it);
             let is_optional = upstream.is_optional;
             let visit = |it| Visit(Upstream { is_optional, ..it }, 0);
             self.path.extend(attempt.filter(is_new).map(visit));
@@ -231,16 +267,10 @@ impl Helper {
     }
 
     fn set_aside(&mut self, upstream: Upstream) {
-        if self.aside.len() >= self.room {
-            self.aside.retain(|_, (_, it)| it.task.is_awaited());
-            self.room = FEW.max(2 * self.aside.len());
-            self.aside.shrink_to(self.room);
-        }
         if !self.pools.contains(&upstream.pool) {
             self.pools.push(upstream.pool);
         }
-        self.ever_aside += 1;
-        (self.aside).insert(upstream.task.address(), (self.ever_aside, upstream));
+        self.aside.add(upstream);
     }
 }
 
