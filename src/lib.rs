@@ -47,6 +47,7 @@
 )]
 
 mod config;
+mod contained;
 mod deploy;
 #[cfg(doctest)]
 mod manual;

@@ -7,7 +7,7 @@ use millpond_core::scheduler::Scheduler;
 use millpond_core::sync::Mutex;
 use millpond_core::worker::Worker;
 
-use crate::parallel::contained::Contained;
+use crate::contained::Contained;
 use crate::parallel::scope::Scope;
 use crate::pool::Pool;
 

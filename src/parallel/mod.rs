@@ -1,6 +1,5 @@
 //! Work that is split: joins, scopes, loops and maps.
 
-pub(crate) mod contained;
 pub(crate) mod fold_unordered;
 pub(crate) mod fork_join;
 pub(crate) mod loops;

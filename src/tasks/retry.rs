@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use millpond_core::scheduler::Scheduler;
 use millpond_core::submit::{Request, admit, dependent, policy};
-use millpond_core::sync::unwind::Contained;
 use millpond_core::sync::{Mutex, Time};
 use millpond_core::task::dependent::{
     Destination, Input, Inputs, Linker, Part, Unwanted, Upstream, Verdict,
@@ -20,6 +19,7 @@ use millpond_core::task::{
 use millpond_core::trace::Origin;
 use millpond_core::worker::handles;
 
+use crate::contained::Contained;
 use crate::pool::Pool;
 use crate::tasks::handle::TaskHandle;
 use crate::tasks::submission::Pending;

@@ -270,6 +270,7 @@ impl<T> TaskSet<T> {
         }
         let mut own = (self.helper.take()).unwrap_or_else(|| Box::new((pool, Helper::default())));
         let helper = &mut own.1;
+        helper.set_has_alternatives(self.len() > 1);
         while !helper.run_one(Some(worker)) {
             let Some(member) = self.unstarted.pop_front() else {
                 self.park_with(worker, helper);

@@ -132,3 +132,77 @@ fn waiting_for_a_later_task_of_its_own_key_panics() {
         assert!(failure(joiner.unwrap()).contains("its own key"));
     });
 }
+
+#[test]
+fn and_leaves_the_rest_of_a_choice_that_has_lost() {
+    watched(|| {
+        let (other, steps) = (pool(1, 1, 4), Counter::new());
+        let ran_first = in_task(&pool(1, 1, 64), move |pool| {
+            let start = Gate::new();
+            let winner = other.submit(start.task()).unwrap().share();
+            let won = other.after(winner.clone()).submit(drop).unwrap();
+            let await_winner = move || (start.open(), won.join().unwrap()).1;
+            let mut loser = pool.submit(await_winner).unwrap();
+            for step in (0..40).map(|_| steps.task()) {
+                loser = pool.after(loser).submit(move |()| step()).unwrap();
+            }
+            let either = first(vec![loser.share(), winner]);
+            pool.after(either)
+                .submit(move |_| steps.get())
+                .unwrap()
+                .join()
+        });
+        assert_eq!(ran_first.unwrap(), 0);
+    });
+}
+
+#[test]
+fn but_panics_if_its_only_choice_is_a_later_task_of_its_own_key() {
+    watched(|| {
+        let pool = pool(1, 1, 4);
+        let join = with!(pool => move || {
+            let later = pool.task().key(1).submit(|| ()).unwrap();
+            pool.after(first(vec![later])).submit(|()| ()).unwrap().join()
+        });
+        let error = pool.task().key(1).submit(join).unwrap().join().unwrap_err();
+        assert!(error.to_string().contains("its own key"), "{error}");
+    });
+}
+
+#[test]
+fn and_take_from_a_set_that_also_holds_a_later_task_of_its_own_key() {
+    watched(|| {
+        let pool = pool(1, 1, 4);
+        let take_two = with!(pool => move || {
+            let mut set = pool.task_set();
+            set.insert(pool.task().key(1).submit(|| "stuck").unwrap());
+            set.submit(|| "free").unwrap();
+            (set.next().unwrap().unwrap(), panic_message(|| set.next()))
+        });
+        let (first, second) = pool.task().key(1).submit(take_two).unwrap().join().unwrap();
+        assert!(
+            first == "free" && second.contains("its own key"),
+            "{second}"
+        );
+    });
+}
+
+#[test]
+fn and_cancels_one_that_is_handed_back_while_it_waits_for_another_pool() {
+    watched(|| {
+        let (pool, other, end) = (pool(1, 1, 4), pool(1, 1, 4), Gate::new());
+        let dependent = pool
+            .after(other.submit(end.task()).unwrap())
+            .submit(|()| ());
+        let began = Counter::new();
+        let join = with!(began => move || (began.bump(), dependent.unwrap().join()).1);
+        let joiner = pool.submit(join).unwrap();
+        began.await_count(1);
+        let _kept = pool.shutdown_now();
+        assert!(matches!(
+            joiner.join(),
+            Ok(Err(millpond::TaskError::Cancelled))
+        ));
+        end.open();
+    });
+}

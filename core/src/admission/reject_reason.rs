@@ -26,8 +26,8 @@ impl fmt::Display for RejectReason {
         f.write_str(match self {
             Self::Full => {
                 "the pool is full: every worker is busy and the queue has no room; \
-                 set rejection = \"block\" to wait for room, or raise queue_capacity or max_size \
-                 (for a delayed, dependent or retried task, timer_capacity)"
+                 set rejection = \"block\" to wait for room, or raise queue_capacity or max_size. \
+                 A delayed, dependent or retried task needs a higher timer_capacity instead"
             }
             Self::ZeroPeriod => "a periodic task needs a period or a pause longer than zero",
             Self::ShutDown => "the pool has been shut down and takes no more tasks",

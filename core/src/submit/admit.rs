@@ -226,7 +226,11 @@ fn accept_early(
 fn await_others(pool: &Arc<Scheduler>, task: &mut dyn Submission) -> Result<(), RejectReason> {
     let task = accept_early(pool, task)?;
     pool.change(|wakeups| pool.queue().add_dependent(&task, wakeups));
-    dependent::start(task);
+    dependent::start(task.clone());
+    // If it was handed back before it was linked, its owner has not seen what it depends on.
+    if task.is_returned() {
+        task.announce();
+    }
     Ok(())
 }
 

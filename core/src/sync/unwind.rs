@@ -44,30 +44,3 @@ impl Drop for AbortOnUnwind {
         std::process::abort();
     }
 }
-
-/// A user's value whose destructor's panic is ignored, so that several can be dropped together.
-pub struct Contained<T>(Option<T>);
-
-impl<T> Contained<T> {
-    pub fn new(value: T) -> Self {
-        Self(Some(value))
-    }
-
-    pub fn into_inner(mut self) -> T {
-        self.0.take().expect("only this and the drop take it")
-    }
-}
-
-impl<T: Iterator> Iterator for Contained<T> {
-    type Item = T::Item;
-
-    fn next(&mut self) -> Option<T::Item> {
-        self.0.as_mut()?.next()
-    }
-}
-
-impl<T> Drop for Contained<T> {
-    fn drop(&mut self) {
-        ignore(|| self.0 = None);
-    }
-}

@@ -1,7 +1,7 @@
 //! Those who wait for one task.
 
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::dependent::Link;
 use crate::sync::thread::{self, Thread};
@@ -11,7 +11,8 @@ use crate::sync::{AtomicBool, Mutex, Ordering, Waiter};
 pub(super) struct Watchers {
     waiters: Vec<Waiter>,
     links: Links,
-    inboxes: Vec<Arc<Inbox>>,
+    /// A task may outlive many waits for it.
+    inboxes: Vec<Weak<Inbox>>,
     /// A copy of the task's flag for its maps, which may outlive the cell.
     cancelled: Option<Arc<AtomicBool>>,
 }
@@ -31,13 +32,13 @@ impl Watchers {
     }
 
     pub(super) fn add_inbox(&mut self, inbox: Arc<Inbox>) {
-        if !self.inboxes.iter().any(|it| Arc::ptr_eq(it, &inbox)) {
-            self.inboxes.push(inbox);
-        }
+        let inbox = Arc::downgrade(&inbox);
+        (self.inboxes).retain(|it| it.strong_count() > 0 && !it.ptr_eq(&inbox));
+        self.inboxes.push(inbox);
     }
 
     pub(super) fn take_inboxes(&mut self) -> Vec<Arc<Inbox>> {
-        mem::take(&mut self.inboxes)
+        Vec::from_iter(self.inboxes.drain(..).filter_map(|it| it.upgrade()))
     }
 
     pub(super) fn copy_of_cancelled(&mut self, now: impl FnOnce() -> bool) -> Arc<AtomicBool> {
@@ -55,7 +56,7 @@ impl Watchers {
     /// For a task that has ended, or that has lost its handle.
     #[inline]
     pub(super) fn into_parts(self) -> (Vec<Waiter>, Links) {
-        self.inboxes.iter().for_each(|inbox| inbox.wake());
+        (self.inboxes.iter().filter_map(Weak::upgrade)).for_each(|inbox| inbox.wake());
         (self.waiters, self.links)
     }
 }

@@ -62,9 +62,15 @@ impl Aside {
 pub struct Helper {
     /// Each task is above one that waits for it.
     path: Vec<Visit>,
+    /// Where on the path the next task is one of several choices.
+    choices: Vec<usize>,
     aside: Aside,
     /// Those that wait for their turn, by key.
-    blocked: Vec<(u64, VecDeque<Upstream>)>,
+    blocked: BTreeMap<u64, VecDeque<Upstream>>,
+    /// The key whose task it ran last.
+    last_key: u64,
+    /// Any one of the tasks that were added ends the wait.
+    has_alternatives: bool,
     inbox: Option<Arc<Inbox>>,
     /// The pools of the tasks that were set aside.
     pools: Vec<PoolId>,
@@ -97,6 +103,11 @@ impl Helper {
     /// Adds a task to wait for.
     pub fn add(&mut self, task: Upstream) {
         self.path.push(Visit(task, 0));
+    }
+
+    /// Says whether the wait can end although one of its tasks is stuck behind this thread.
+    pub fn set_has_alternatives(&mut self, has_alternatives: bool) {
+        self.has_alternatives = has_alternatives;
     }
 
     /// Runs a task, or else parks if `may_park`, which must see to it that this thread is unparked
@@ -135,6 +146,7 @@ impl Helper {
 
     /// Returns `false` if there is nothing to do until there is news.
     pub fn run_one(&mut self, worker: Option<&Worker>) -> bool {
+        self.leave_lost_choices();
         loop {
             while let Some(task) = self.next_on_path() {
                 if self.try_run(worker, task) {
@@ -150,17 +162,41 @@ impl Helper {
         }
     }
 
+    /// Turns back if the path goes through a choice that another has won. It looks at only a few of
+    /// a long chain of them, which keeps the work linear.
+    fn leave_lost_choices(&mut self) {
+        let is_lost = |at: &usize| {
+            let Visit(task, next) = &self.path[*at];
+            let open = (task.task.awaited()).and_then(|it| it.next_open(next - 1));
+            open.is_none_or(|(leaf, _)| leaf != next - 1)
+        };
+        let some = self.choices.iter().take(8).chain(self.choices.last());
+        if let Some(at) = some.copied().find(is_lost) {
+            self.shorten_path(at + 1);
+        }
+    }
+
+    fn shorten_path(&mut self, len: usize) {
+        self.path.truncate(len);
+        while self.choices.pop_if(|at| *at + 1 >= len).is_some() {}
+    }
+
     /// The next task whose dependencies have all been visited.
     fn next_on_path(&mut self) -> Option<Upstream> {
         loop {
             let Visit(below, from) = self.path.last_mut()?;
             let Some((leaf, mut task)) = (below.task.awaited()).and_then(|it| it.next_open(*from))
             else {
-                return self.path.pop().map(|visit| visit.0);
+                let visit = self.path.pop();
+                self.shorten_path(self.path.len());
+                return visit.map(|visit| visit.0);
             };
             *from = leaf + 1;
+            let is_choice = task.is_optional;
             task.is_optional |= below.is_optional;
             if !self.aside.contains(&task) {
+                self.choices
+                    .extend(is_choice.then_some(self.path.len() - 1));
                 self.path.push(Visit(task, 0));
             }
         }
@@ -201,13 +237,13 @@ impl Helper {
 
     fn run_returned(&mut self, worker: Option<&Worker>, upstream: &Upstream) -> bool {
         let (task, awaited) = (&upstream.task, upstream.task.awaited());
-        if let Some(awaited) = awaited {
+        if let Some(awaited) = awaited.filter(|_| worker.is_none()) {
             self.subscribe(upstream);
             if !awaited.is_ready() {
                 return false;
             }
         }
-        let is_due = awaited.is_some_and(|it| it.destination().is_due());
+        let is_due = awaited.is_some_and(|it| it.is_ready() && it.destination().is_due());
         match worker {
             Some(worker) if is_due && !task.record().standing().is_blocked() => {
                 (task.claim_to_run().into_iter()).for_each(|it| handles::run_joined(worker, it));
@@ -229,7 +265,7 @@ impl Helper {
             let is_taken = || !task.is_unclaimed();
             growth::wait_while_available(worker.pool(), Deadline::NEVER, is_taken);
         }
-        match start(worker, upstream) {
+        match self.start(worker, upstream) {
             Progress::Made => {
                 if task.is_awaited() {
                     self.path.push(Visit(upstream.clone(), u32::MAX));
@@ -244,22 +280,42 @@ impl Helper {
 
     fn block(&mut self, upstream: Upstream) {
         let key = (upstream.task.record().options().key).expect("it waits for its key");
-        match self.blocked.iter_mut().find(|it| it.0 == key) {
-            Some((_, line)) => line.push_back(upstream),
-            None => self.blocked.push((key, [upstream].into())),
-        }
+        self.blocked.entry(key).or_default().push_back(upstream);
     }
 
-    /// One task of each key will do, since trying it runs whichever has the turn.
+    /// One task of each key will do, since trying it runs whichever has the turn. It goes on from
+    /// the last key, so that those which are stuck are not tried again for each task.
     fn run_blocked(&mut self, worker: &Worker) -> bool {
-        self.blocked.retain_mut(|(_, line)| {
-            let is_over = |it: &Upstream| !(it.task.is_unclaimed() && it.task.is_awaited());
+        let is_over = |it: &Upstream| !(it.task.is_unclaimed() && it.task.is_awaited());
+        let mut from = self.last_key;
+        for _ in 0..self.blocked.len() {
+            let keys = self.blocked.range(from..).chain(&self.blocked);
+            let Some(key) = keys.map(|it| *it.0).next() else {
+                break;
+            };
+            let mut line = self.blocked.remove(&key).unwrap_or_default();
             while line.front().is_some_and(is_over) {
                 line.pop_front();
             }
-            !line.is_empty()
-        });
-        (self.blocked.iter()).any(|(_, line)| start(worker, &line[0]) == Progress::Made)
+            (self.last_key, from) = (key, key.wrapping_add(1));
+            if let Some(first) = line.front().cloned() {
+                self.blocked.insert(key, line);
+                if self.start(worker, &first) == Progress::Made {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    fn start(&self, worker: &Worker, upstream: &Upstream) -> Progress {
+        let progress = handles::try_start(worker, &upstream.task);
+        let is_needed = !(upstream.is_optional || self.has_alternatives);
+        assert!(
+            !(progress == Progress::BehindThisThread && is_needed),
+            "{JOINS_OWN_KEY}"
+        );
+        progress
     }
 
     fn subscribe(&mut self, upstream: &Upstream) {
@@ -272,13 +328,6 @@ impl Helper {
         }
         self.aside.add(upstream);
     }
-}
-
-fn start(worker: &Worker, upstream: &Upstream) -> Progress {
-    let progress = handles::try_start(worker, &upstream.task);
-    let is_stuck = progress == Progress::BehindThisThread && !upstream.is_optional;
-    assert!(!is_stuck, "{JOINS_OWN_KEY}");
-    progress
 }
 
 fn blocked_on_all(pools: &[PoolId], park: &dyn Fn()) {

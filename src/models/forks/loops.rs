@@ -5,8 +5,8 @@ use std::sync::Arc;
 use millpond_core::forks::Driver;
 use millpond_core::sync::check;
 
+use crate::contained::Contained;
 use crate::models::support::*;
-use crate::parallel::contained::Contained;
 use crate::parallel::loops::{backlog::Backlog, piece::Piece};
 
 fn text(pool: &crate::Pool, items: u8, item: impl Fn(u8) + Sync) -> String {

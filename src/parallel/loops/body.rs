@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use super::piece::Position;
-use crate::parallel::contained::Contained;
+use crate::contained::Contained;
 use crate::parallel::split::Split;
 
 /// Adds runs of neighbouring items to *totals*, and merges neighbouring totals.

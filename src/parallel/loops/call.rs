@@ -13,7 +13,7 @@ use super::job;
 use super::piece::{Batch, Piece};
 use super::steps::{self, Stops};
 use super::totals::{Run, Slot};
-use crate::parallel::contained::Contained;
+use crate::contained::Contained;
 use crate::parallel::split::Split;
 
 /// A longer loop is worth timing, whatever the last one took.

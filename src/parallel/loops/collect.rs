@@ -13,7 +13,7 @@ use millpond_core::worker::{Worker, join};
 use super::body::Body;
 use super::call;
 use super::piece::Position;
-use crate::parallel::contained::Contained;
+use crate::contained::Contained;
 use crate::parallel::split::Split;
 
 const WRONG_LENGTH: &str = "a `Split` gave fewer items than its length";

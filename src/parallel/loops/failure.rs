@@ -7,7 +7,7 @@ use millpond_core::sync::unwind::Payload;
 use millpond_core::sync::{AtomicBool, Mutex};
 
 use super::piece::Position;
-use crate::parallel::contained::Contained;
+use crate::contained::Contained;
 
 pub(super) enum Failure<E> {
     /// Of the step that starts there.

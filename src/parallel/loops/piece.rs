@@ -2,7 +2,7 @@
 
 use millpond_core::sync::Instant;
 
-use crate::parallel::contained::Contained;
+use crate::contained::Contained;
 use crate::parallel::split::Split;
 
 /// Counts items from the start of the input, which may have more than `usize::MAX`.

@@ -9,7 +9,7 @@ use std::mem;
 
 use super::body::Body;
 use super::piece::Position;
-use crate::parallel::contained::Contained;
+use crate::contained::Contained;
 use crate::parallel::split::Split;
 
 const TOO_FEW: &str = "a `Split` gave fewer items than its length";

@@ -8,7 +8,7 @@ use millpond_core::worker::Worker;
 use super::body::Body;
 use super::failure::Failure;
 use super::piece::{ALIGNMENT, Batch, Position};
-use crate::parallel::contained::Contained;
+use crate::contained::Contained;
 use crate::parallel::split::Split;
 
 /// What can end a batch early. Neither is asked before the first step.

@@ -6,7 +6,7 @@
 use millpond_core::sync::Mutex;
 
 use super::piece::Position;
-use crate::parallel::contained::Contained;
+use crate::contained::Contained;
 
 /// Boxed, because a total may be large. `None` before the first item.
 pub(super) type Slot<A> = Box<Option<A>>;

@@ -83,7 +83,8 @@ super::group::for_each_tuple!(tuples);
 
 /// Waits for the first of `choices` to succeed, and drops the others.
 ///
-/// If all fail, the cause is the first failure. With no choices it is
+/// A task that returns an `Err` has succeeded. Of choices that have succeeded already, the earliest
+/// in the list wins. If all fail, the cause is the first failure. With no choices it is
 /// [`Cancelled`](TaskError::Cancelled).
 ///
 /// ```

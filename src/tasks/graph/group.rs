@@ -8,9 +8,10 @@
 
 use std::mem;
 
-use millpond_core::sync::unwind::Contained;
 use millpond_core::task::TaskError;
 use millpond_core::task::dependent::{Input, Linker, Part, Unwanted, Upstream, Verdict};
+
+use crate::contained::Contained;
 
 /// For each member of a group, how many leaves it and those before it have.
 struct Ends<E>(E);
@@ -243,7 +244,7 @@ impl<I: Input> Part for Any<I> {
         let in_member = |at: usize, from| self.members[at].as_mut()?.next_open(from);
         let (leaf, mut task) =
             (self.winner.is_none()).then(|| self.ends.next_open(from, in_member))??;
-        task.is_optional = true;
+        task.is_optional |= self.open > 1;
         Some((leaf, task))
     }
 }

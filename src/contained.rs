@@ -1,4 +1,4 @@
-//! Dropping what a failed loop leaves behind.
+//! Dropping values that a loop or a dependent task no longer needs.
 
 use std::ops::{Deref, DerefMut};
 
@@ -18,7 +18,7 @@ impl<T> Contained<T> {
     }
 
     #[inline]
-    pub(super) fn into_inner(mut self) -> T {
+    pub(crate) fn into_inner(mut self) -> T {
         self.0.take().expect(TAKEN)
     }
 }
