@@ -89,10 +89,10 @@ impl History {
         self
     }
 
-    /// `nanos` is `None` if the caller did not do all the work.
-    pub(super) fn record(self, nanos: Option<u64>, met_slow_items: bool) {
+    /// For a loop on which the threads worked for so many `nanos` in all.
+    pub(super) fn record(self, nanos: u64, met_slow_items: bool) {
         let items = if met_slow_items { 0 } else { self.items };
-        self.store(items, nanos.is_some_and(|it| !Self::is_long(it)));
+        self.store(items, !Self::is_long(nanos));
     }
 
     #[inline]

@@ -14,7 +14,9 @@ use std::sync::Arc;
 use millpond_core::scheduler::Scheduler;
 use millpond_core::spawn::Scope;
 use millpond_core::sync::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use millpond_core::sync::{AtomicBool, AtomicUsize, CachePadded, Instant, thread, unwind};
+use millpond_core::sync::{
+    AtomicBool, AtomicU64, AtomicUsize, CachePadded, Instant, thread, unwind,
+};
 use millpond_core::worker::{Worker, borrow, wait};
 
 use super::backlog::Backlog;
@@ -33,6 +35,8 @@ struct Job<'a, P, B: Body<P>> {
     pool: &'a Arc<Scheduler>,
     body: &'a B,
     longest_step: usize,
+    /// The last loop with this closure was over before help could pay.
+    was_short: bool,
     backlog: Backlog<P>,
     /// Of a loop that can fail.
     rounds: Option<Rounds<P>>,
@@ -41,6 +45,8 @@ struct Job<'a, P, B: Body<P>> {
     /// The threads that have items.
     working: AtomicUsize,
     drivers_out: AtomicUsize,
+    /// What the threads that have left have worked, in all.
+    nanos: AtomicU64,
     met_slow_items: AtomicBool,
     /// Read before every step, so it has a cache line to itself.
     interrupts: CachePadded<AtomicUsize>,
@@ -56,10 +62,12 @@ pub(super) fn run<P: Split<Part = P>, B: Body<P>>(
 ) -> Result<Option<Slot<B::Total>>, B::Error> {
     // What is left over is dropped in here, and reports its panics to the pool in use.
     Worker::using(pool, || {
-        let (job, first) = Job::new(pool, body, input, history.longest_step(len));
+        let (job, first) = Job::new(pool, body, input, (history, len));
         done.into_iter().for_each(|run| job.finish(run));
-        let nanos = first.and_then(|first| Scope::run(pool, (), |scope| job.lead(scope, first)));
-        history.record(nanos, job.met_slow_items.load(Relaxed));
+        if let Some(first) = first {
+            Scope::run(pool, (), |scope| job.lead(scope, first));
+        }
+        history.record(job.nanos.load(Relaxed), job.met_slow_items.load(Relaxed));
         let (totals, failure) = job.into_outcome();
         match failure {
             Some(failure) => Err((drop(totals), failure.raise()).1),
@@ -74,7 +82,7 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
         pool: &'a Arc<Scheduler>,
         body: &'a B,
         input: Piece<P>,
-        longest_step: usize,
+        (history, len): (History, usize),
     ) -> (Self, Option<Piece<P>>) {
         let (rounds, first) = match B::CAN_FAIL {
             true => {
@@ -87,13 +95,15 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
         let job = Self {
             pool,
             body,
-            longest_step,
+            longest_step: history.longest_step(len),
+            was_short: history.was_short(),
             backlog: Backlog::new(),
             rounds,
             totals: Totals::new(),
             failure: FirstFailure::new(),
             working: AtomicUsize::new(0),
             drivers_out: AtomicUsize::new(0),
+            nanos: AtomicU64::new(0),
             met_slow_items: AtomicBool::new(false),
             interrupts: CachePadded::default(),
         };
@@ -104,13 +114,11 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
         (self.totals, self.failure.into_inner())
     }
 
-    /// Returns how long the loop took, if this thread is a worker that ran it to its end.
-    fn lead<'s>(&'s self, scope: &Scope<'s>, first: Piece<P>) -> Option<u64> {
-        let (range, mut first, mut nanos) = (Arc::new(Range::new()), Some(first), None);
+    fn lead<'s>(&'s self, scope: &Scope<'s>, first: Piece<P>) {
+        let (range, mut first) = (Arc::new(Range::new()), Some(first));
         let mut work = |may_pause| {
             let piece = first.take().filter(|_| range.try_own());
-            let worked = piece.map(|piece| self.work(scope, &range, piece, may_pause));
-            nanos = worked.filter(|_| self.is_over());
+            (piece.into_iter()).for_each(|piece| self.work(scope, &range, piece, may_pause));
         };
         if self.with_worker(|_| true) {
             // A worker in the middle of a task has no other work that it could turn to.
@@ -126,7 +134,6 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
             self.backlog.push(first);
             self.offer(scope, &range);
         }
-        nanos
     }
 
     fn offer<'s>(&'s self, scope: &Scope<'s>, range: &Arc<Range<P>>) {
@@ -134,23 +141,27 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
             let (range, poster) = (range.clone(), thread::current().id());
             self.drivers_out.fetch_add(1, Relaxed);
             scope.spawn_findable(move |scope| {
-                if !self.drive(scope, &range) && thread::current().id() != poster {
+                self.drive(scope, &range);
+                if self.was_short && thread::current().id() != poster {
                     Worker::with_current(|worker| worker.map(Worker::note_no_help));
                 }
             });
         });
     }
 
-    /// The driver of `range`. Tells whether it found anything to do.
-    fn drive<'s>(&'s self, scope: &Scope<'s>, range: &Arc<Range<P>>) -> bool {
+    /// The driver of `range`.
+    fn drive<'s>(&'s self, scope: &Scope<'s>, range: &Arc<Range<P>>) {
         self.drivers_out.fetch_sub(1, Relaxed);
+        if self.was_short {
+            pace::await_batch(|| !range.is_owned());
+        }
         range.driver().arrive();
         let split = || self.catch(|| range.split_off(self.failure.end()))?;
         let Some(piece) = self.backlog.take().or_else(split) else {
             if !pace::await_batch(|| !range.is_owned() || range.driver().is_out()) {
                 self.interrupt();
             }
-            return false;
+            return;
         };
         if range.try_own() {
             self.work(scope, range, piece, true);
@@ -163,7 +174,6 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
             self.work(scope, &own, piece, true);
         }
         self.end_drivers(scope);
-        true
     }
 
     /// If the loop is over, runs the drivers that are still out. It would otherwise wait for a
@@ -190,14 +200,14 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
     }
 
     /// Runs `first` in the caller's `range`, and then the backlog, unless it `may_pause` and the
-    /// pool needs this worker. Returns how many nanoseconds it worked.
+    /// pool needs this worker.
     fn work<'s>(
         &'s self,
         scope: &Scope<'s>,
         range: &Arc<Range<P>>,
         first: Piece<P>,
         may_pause: bool,
-    ) -> u64 {
+    ) {
         self.working.fetch_add(1, Relaxed);
         let (mut pace, mut next) = (Pace::new(self.longest_step, first.paused_at()), Some(first));
         while let Some(piece) = next {
@@ -218,9 +228,9 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
         if !self.backlog.is_empty() {
             self.offer(scope, range);
         }
+        self.nanos.fetch_add(pace.nanos_worked(), Relaxed);
         // Pairs with itself: the last to leave sees the others' backlog and drivers.
         self.working.fetch_sub(1, AcqRel);
-        pace.nanos_worked()
     }
 
     /// Runs batches until none is left, an earlier piece has no thread, or it should pause. Tells
