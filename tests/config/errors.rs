@@ -19,10 +19,9 @@ fn refused(bytes: impl AsRef<[u8]>, parts: &[&str]) -> String {
 fn an_unknown_key_suggests_the_nearest() {
     for (typo, key) in [
         ("max_szie", "max_size"),
-        ("max_threads", "max_size"),
         ("core", "core_size"),
         ("queue_size", "queue_capacity"),
-        ("keepalive_secs", "keep_alive"),
+        ("idle_timeout", "keep_alive"),
         ("rejection_policy", "rejection"),
         ("queue_timout", "queue_timeout"),
         ("timer_capcity", "timer_capacity"),

@@ -19,8 +19,6 @@ fn a_key_of_spring_tomcat_or_dynamic_tp_points_to_ours() {
         ("namePrefix", "name"),
         ("threadPoolName", "name"),
         ("maxIdleTime", "keep_alive"),
-        ("keepAliveSeconds", "keep_alive"),
-        ("maxThreads", "max_size"),
         ("minSpareThreads", "core_size"),
         ("minPoolSize", "core_size"),
         ("maxQueueSize", "queue_capacity"),
@@ -88,6 +86,9 @@ fn following_the_hint_for_a_thread_count_gives_that_many_workers() {
         "numThreads",
         "max_workers",
         "pool-size",
+        "max_threads",
+        "maxThreads",
+        "max",
     ] {
         let message = load(format!("{key} = 37")).unwrap_err().to_string();
         let lines = message.split_once("write ").unwrap().1;
@@ -113,4 +114,21 @@ fn a_named_pool_is_never_told_to_set_its_name() {
         assert!(error(key).ends_with("rename the table"), "{}", error(key));
     }
     assert!(error("colour").contains("prestart, stack_size"));
+}
+
+#[test]
+fn a_hint_keeps_the_meaning_of_the_value() {
+    for (theirs, ours) in [
+        ("keepAliveSeconds = 90", "write keep_alive = \"90s\""),
+        ("keep_alive_secs = 'x'", "with a unit as in \"60s\""),
+        ("threadNamePrefix = 'io-'", "write name = \"io\""),
+        ("threadNamePrefix = '-'", "did you mean name?"),
+        (
+            "threads = 4\nmax_size = 8",
+            "remove any other sizes and write core_size = 4 and max_size = 4",
+        ),
+    ] {
+        let message = load(theirs).unwrap_err().to_string();
+        assert!(message.ends_with(ours), "{message}");
+    }
 }

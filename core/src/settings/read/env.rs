@@ -108,6 +108,9 @@ impl Overrides {
                     format!("; did you mean {stem}{}?", key.name().to_uppercase())
                 }
                 Some(Hint::BothSizes) => format!("; set both {stem}CORE_SIZE and {stem}MAX_SIZE"),
+                Some(Hint::KeepAliveSeconds) => {
+                    format!("; set {stem}KEEP_ALIVE, with a unit as in 60s")
+                }
                 Some(Hint::Advice(advice)) => format!("; {advice}"),
                 None => String::new(),
             };

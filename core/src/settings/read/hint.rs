@@ -4,14 +4,13 @@ use super::key::{Key, fold, spellings};
 
 /// What Spring, Tomcat, dynamic-tp and others call our settings. These names are not accepted.
 #[rustfmt::skip]
-const SYNONYMS: [(Key, &[&str]); 9] = [
+const SYNONYMS: [(Key, &[&str]); 8] = [
     (Key::CoreSize, &[
         "minSpareThreads", "minPoolSize", "minimumPoolSize", "core", "core_threads", "min_size",
         "min_threads", "min_workers",
     ]),
-    (Key::MaxSize, &["maxThreads", "max"]),
     (Key::QueueCapacity, &["maxQueueSize", "capacity", "queue_length", "queue_size"]),
-    (Key::KeepAlive, &["maxIdleTime", "keepAliveSeconds", "keep_alive_secs", "idle_timeout"]),
+    (Key::KeepAlive, &["maxIdleTime", "idle_timeout"]),
     (Key::Rejection, &["rejectedExecutionHandler", "rejectedHandlerType", "rejection_policy"]),
     (Key::Prestart, &["prestartAllCoreThreads", "prestartminSpareThreads"]),
     (Key::Name, &["threadNamePrefix", "namePrefix", "threadPoolName", "thread_name"]),
@@ -22,11 +21,14 @@ const SYNONYMS: [(Key, &[&str]); 9] = [
 /// Names for how many tasks run at once. `max_size` alone would leave the pool at `core_size`
 /// until its queue is full.
 #[rustfmt::skip]
-const BOTH_SIZES: [&str; 13] = [
+const BOTH_SIZES: [&str; 15] = [
     "threads", "num_threads", "nThreads", "thread_count", "worker_threads", "workers",
     "num_workers", "max_workers", "size", "pool_size", "parallelism", "concurrency",
-    "concurrencyLimit",
+    "concurrencyLimit", "max_threads", "max",
 ];
+
+/// Names for `keep_alive` that hold its unit.
+const KEEP_ALIVE_SECONDS: [&str; 2] = ["keepAliveSeconds", "keep_alive_secs"];
 
 /// Their settings that have no key here, with what to do instead.
 #[rustfmt::skip]
@@ -59,6 +61,8 @@ pub enum Hint {
     Key(Key),
     /// Give its value to `core_size` and `max_size`.
     BothSizes,
+    /// Its value is `keep_alive`, in seconds.
+    KeepAliveSeconds,
     Advice(&'static str),
 }
 
@@ -68,6 +72,8 @@ pub fn hint(written: &str, is_in_named_pool: bool) -> Option<Hint> {
         return Some(Hint::Advice(advice));
     } else if BOTH_SIZES.iter().any(|name| fold(name) == written) {
         return Some(Hint::BothSizes);
+    } else if KEEP_ALIVE_SECONDS.iter().any(|name| fold(name) == written) {
+        return Some(Hint::KeepAliveSeconds);
     }
     Some(
         match look_up(&SYNONYMS, &written).or_else(|| misspelled(&written))? {

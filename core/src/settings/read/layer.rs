@@ -143,16 +143,30 @@ impl Entry {
 
 fn mend_key(spelling: &str, value: &Written, origin: &Origin) -> String {
     let is_in_named_pool = matches!(origin, Origin::Table(_));
+    let text = match value {
+        Written::Text(text) | Written::Bare(text) => text.as_str(),
+        _ => "",
+    };
+    let stem = text.trim_end_matches(['-', '_']);
     match hint(spelling, is_in_named_pool) {
         Some(Hint::Advice(advice)) => advice.into(),
         _ if matches!(value, Written::Table | Written::List) => {
             "settings go at the top level, or under [pools.<name>] for a named pool".into()
         }
+        Some(Hint::Key(Key::Name)) if !stem.is_empty() && stem != text => {
+            let name = excerpt(stem);
+            format!("threads are named <name>-<n>, so write name = \"{name}\"")
+        }
+        Some(Hint::KeepAliveSeconds) => match text.parse::<u64>() {
+            Ok(seconds) => format!("write keep_alive = \"{seconds}s\""),
+            Err(_) => "set keep_alive, with a unit as in \"60s\"".into(),
+        },
         Some(Hint::Key(key)) => format!("did you mean {}?", key.name()),
         Some(Hint::BothSizes) if value::parse(Key::MaxSize, value).is_ok() => {
             let size = value::show(value);
             format!(
-                "to run that many tasks at once, write core_size = {size} and max_size = {size}"
+                "to run that many tasks at once, remove any other sizes and \
+                 write core_size = {size} and max_size = {size}"
             )
         }
         Some(Hint::BothSizes) => {
