@@ -270,6 +270,17 @@ fn tasks_queue_by_default_though_the_pool_covers_the_load() {
 }
 
 #[test]
+fn a_long_task_of_a_varying_load_has_time_to_end() {
+    let load = "--rate 100 --task sleep:800ms --vary --duration 100ms";
+    let counts = trial(
+        "max_size = 10\ncore_size = 10",
+        load,
+        ["completed", "unfinished"],
+    );
+    assert_eq!(counts, [10, 0]);
+}
+
+#[test]
 fn a_trial_ends_with_advice() {
     let text = "core_size = 1\nmax_size = 8";
     let command = "trial pool.toml --rate 50 --task sleep:1ms --duration 100ms";

@@ -39,7 +39,8 @@ fn verdict(config: &Config, seen: &Measurements) -> String {
         )
     } else if seen.demand() >= config.max_size as f64 {
         format!(
-            "max_size = {} is too small, and no queue makes up for that. Raise it to about {}.",
+            "max_size = {} is too small, and no queue makes up for that. \
+             Raise core_size and max_size to about {}.",
             config.max_size,
             ample_size(seen)
         )
@@ -88,7 +89,7 @@ fn little_headroom(config: &Config, seen: &Measurements) -> Option<String> {
     (suffers && busy < 1.0 && size > config.max_size).then(|| {
         format!(
             "The load takes {:.0}% of max_size, so tasks queue whenever several come close \
-             together. Raise the sizes to about {size}, or compare some with --sweep.",
+             together. Raise core_size and max_size to about {size}, or compare sizes with --sweep.",
             100.0 * busy
         )
     })
@@ -187,7 +188,7 @@ mod tests {
     #[test]
     fn too_small_a_pool_is_found_even_if_its_queue_hid_that() {
         let small = advice(|_, seen| (seen.arrival_rate, seen.peak_threads) = (4000.0, 16));
-        expect(small, "Raise it to about 25.", "keeps up");
+        expect(small, "core_size and max_size to about 25.", "keeps up");
     }
 
     #[test]
@@ -199,7 +200,7 @@ mod tests {
             })
         };
         expect(one_worker(33), "takes 80% of max_size", "too small");
-        expect(one_worker(33), "Raise the sizes to about 2,", "eager");
+        expect(one_worker(33), "and max_size to about 2,", "eager");
         expect(one_worker(1), "keeps up", "Raise");
     }
 
@@ -224,7 +225,7 @@ mod tests {
             })
         };
         expect(on(2), "No size can keep up", "Raise");
-        expect(on(4), "Raise it to about 4.", "No size");
+        expect(on(4), "core_size and max_size to about 4.", "No size");
         let surplus = advice(|_, seen| seen.cpu_limit = Some(3));
         expect(surplus, "no faster on more than 3", "No size");
     }

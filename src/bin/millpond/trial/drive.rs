@@ -31,6 +31,8 @@ pub struct Sample {
 
 pub struct Outcome {
     pub elapsed: Duration,
+    /// How far past the load a task of varying length would have run, even with no wait.
+    pub overhang: Duration,
     /// Tasks that ran to their end, on a worker or on the submitter.
     pub completed: u64,
     /// Of the completed tasks.
@@ -78,6 +80,8 @@ struct Trial {
     stop: AtomicBool,
     completed: AtomicU64,
     run_nanos: AtomicU64,
+    /// `Outcome::overhang`, for the tasks offered so far.
+    overhang_micros: AtomicU64,
     waits: Mutex<Waits>,
 }
 
@@ -88,6 +92,7 @@ pub fn drive(pool: &Pool, schedule: &Schedule, job: Job, label: &str) -> Outcome
         stop: AtomicBool::new(false),
         completed: AtomicU64::new(0),
         run_nanos: AtomicU64::new(0),
+        overhang_micros: AtomicU64::new(0),
         waits: Mutex::new(Waits::new()),
         start: Instant::now(),
     });
@@ -108,6 +113,7 @@ pub fn drive(pool: &Pool, schedule: &Schedule, job: Job, label: &str) -> Outcome
         let mean_nanos = trial.run_nanos.load(Relaxed).checked_div(completed);
         Outcome {
             elapsed,
+            overhang: trial.overhang(),
             completed,
             mean_run_time: mean_nanos.map(Duration::from_nanos),
             refused,
@@ -124,6 +130,10 @@ impl Trial {
     fn offer(self: &Arc<Self>, pool: &Pool, schedule: &Schedule) -> u64 {
         let mut refused = 0;
         for (due, length) in schedule.tasks(self.job.mean_length()) {
+            if schedule.varies {
+                let overhang = (due + length).saturating_sub(schedule.duration);
+                (self.overhang_micros).fetch_max(overhang.as_micros() as u64, Relaxed);
+            }
             let due = self.start + due;
             while let Some(early) = due.checked_duration_since(Instant::now())
                 && !self.stop.load(Relaxed)
@@ -155,6 +165,10 @@ impl Trial {
         }
     }
 
+    fn overhang(&self) -> Duration {
+        Duration::from_micros(self.overhang_micros.load(Relaxed))
+    }
+
     fn waits(&self) -> MutexGuard<'_, Waits> {
         self.waits.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -177,7 +191,7 @@ impl Trial {
         loop {
             let (drained, stats, at) = (drained(), pool.stats(), self.start.elapsed());
             let over = (drained && at >= schedule.duration)
-                || at >= time_up
+                || at >= time_up + self.overhang()
                 || stats.queued >= LARGEST_BACKLOG;
             peak_queued = peak_queued.max(stats.queued);
             if over || samples.last().is_none_or(|last| at >= last.at + interval) {

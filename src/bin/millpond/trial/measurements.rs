@@ -36,7 +36,7 @@ impl Measurements {
             // Time on the clock would include waiting for a CPU.
             Work::Cpu(length) => (length, Some(usable_cpus())),
         };
-        let last_task = schedule.longest(task_time);
+        let last_task = schedule.longest(task_time).max(outcome.overhang);
         let mut allowed = schedule.duration.mul_f64(1.1) + last_task + Duration::from_millis(50);
         if schedule.burst > 0 {
             allowed += schedule.burst_every;
