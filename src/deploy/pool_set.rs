@@ -62,12 +62,21 @@ struct Batch {
 /// Reaches a set without keeping it alive. An upgraded `Weak` could become the last owner, and
 /// then the application's drop would not wait for the tasks.
 #[derive(Clone)]
-pub(super) struct WeakPoolSet(Arc<Mutex<Option<Arc<Batch>>>>);
+pub(super) struct WeakPoolSet(Arc<Mutex<Reach>>);
+
+struct Reach {
+    /// `None` once the set is dropped.
+    first: Option<Arc<Batch>>,
+    is_open: bool,
+}
 
 impl PoolSet {
     fn new(pools: BTreeMap<String, Pool>) -> PoolSet {
         let first = Arc::new(Batch::new(pools));
-        let weak = WeakPoolSet(Arc::new(Mutex::new(Some(Arc::clone(&first)))));
+        let weak = WeakPoolSet(Arc::new(Mutex::new(Reach {
+            first: Some(Arc::clone(&first)),
+            is_open: true,
+        })));
         PoolSet { first, weak }
     }
 
@@ -79,6 +88,12 @@ impl PoolSet {
         self.first.pools().collect()
     }
 
+    /// Ends the adding of pools, and returns all that there will ever be, in order of name.
+    pub(super) fn close(&self) -> Vec<&Pool> {
+        self.weak.lock().is_open = false;
+        self.by_name().into_values().collect()
+    }
+
     pub(super) fn downgrade(&self) -> WeakPoolSet {
         self.weak.clone()
     }
@@ -86,7 +101,10 @@ impl PoolSet {
 
 impl Drop for PoolSet {
     fn drop(&mut self) {
-        drop(self.weak.lock().take());
+        *self.weak.lock() = Reach {
+            first: None,
+            is_open: false,
+        };
         let Some(first) = Arc::get_mut(&mut self.first) else {
             return;
         };
@@ -107,8 +125,8 @@ impl Drop for PoolSet {
 impl WeakPoolSet {
     /// Every pool with its name, or `None` once the set is dropped.
     pub(super) fn pools(&self) -> Option<BTreeMap<String, PoolRef>> {
-        let first = self.lock();
-        let pools = first.as_ref()?.pools();
+        let reach = self.lock();
+        let pools = reach.first.as_ref()?.pools();
         Some(
             pools
                 .map(|(name, pool)| (name.clone(), pool.downgrade()))
@@ -116,22 +134,31 @@ impl WeakPoolSet {
         )
     }
 
-    /// Adds those of `pools` whose names are new, and drops the others.
-    pub(super) fn add(&self, pools: BTreeMap<String, Pool>) {
-        let guard = self.lock();
-        let Some(first) = guard.as_ref() else { return };
-        let (pools, duplicates): (BTreeMap<_, _>, _) = pools
+    /// Whether the set is neither closed nor dropped.
+    pub(super) fn is_open(&self) -> bool {
+        self.lock().is_open
+    }
+
+    /// If the set is open, adds those of `pools` whose names are new, and returns the names. Drops
+    /// the others.
+    pub(super) fn add(&self, pools: BTreeMap<String, Pool>) -> Vec<String> {
+        let reach = self.lock();
+        let first = reach.first.as_deref().filter(|_| reach.is_open);
+        let (pools, unwanted): (BTreeMap<_, _>, _) = pools
             .into_iter()
-            .partition(|(name, _)| first.get(name).is_none());
-        if let Some(last) = first.batches().last().filter(|_| !pools.is_empty()) {
+            .partition(|(name, _)| first.is_some_and(|it| it.get(name).is_none()));
+        let names = pools.keys().cloned().collect();
+        let last = first.and_then(|it| it.batches().last());
+        if let Some(last) = last.filter(|_| !pools.is_empty()) {
             last.next.get_or_init(|| Box::new(Batch::new(pools)));
         }
         // Dropping a pool waits for its threads, so that comes after the lock.
-        drop(guard);
-        drop(duplicates);
+        drop(reach);
+        drop(unwanted);
+        names
     }
 
-    fn lock(&self) -> MutexGuard<'_, Option<Arc<Batch>>> {
+    fn lock(&self) -> MutexGuard<'_, Reach> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

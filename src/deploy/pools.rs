@@ -117,9 +117,11 @@ impl Pools {
     }
 
     /// [Closes](Pool::close) the pools together: none shuts down before all have finished. So a
-    /// task of one can still submit follow-ups to any other.
+    /// task of one can still submit follow-ups to any other. From this call on, a reload adds no pool.
     pub fn close(&self) {
-        let pools: Vec<_> = self.iter().map(|pool| &**pool.scheduler()).collect();
+        let pools: Vec<_> = (self.set.close().into_iter())
+            .map(|pool| &**pool.scheduler())
+            .collect();
         shutdown::close(&pools, Deadline::NEVER);
     }
 
@@ -130,7 +132,7 @@ impl Pools {
     ///
     /// If work was left at the limit. It holds that of all the pools, in order of name.
     pub fn close_within(&self, limit: Duration) -> Result<(), Unfinished> {
-        ending::close_within(&Vec::from_iter(self.iter()), limit)
+        ending::close_within(&self.set.close(), limit)
     }
 
     pub(super) fn downgrade(&self) -> WeakPoolSet {

@@ -108,9 +108,9 @@ impl Followers {
             return Err(ConfigError::new(mend).within(path.display()));
         }
         // Another watcher may have added to the set.
-        let is_open = self.follow_set();
+        self.follow_set();
         let mut file = self.load(path, text, &Builders::new())?;
-        let new = match is_open {
+        let new = match self.set.as_ref().is_some_and(WeakPoolSet::is_open) {
             true => (self.builders(&file)).map_err(|error| error.within(path.display()))?,
             false => Builders::new(),
         };
@@ -151,11 +151,10 @@ impl Followers {
         Ok(Applied { changes, warnings })
     }
 
-    /// Takes on the pools that the set has gained. `false` if there is no set, or it is dropped:
-    /// then nobody could get a new pool.
-    fn follow_set(&mut self) -> bool {
+    /// Takes on the pools that the set has gained.
+    fn follow_set(&mut self) {
         let pools = self.set.as_ref().and_then(WeakPoolSet::pools);
-        pools.map(|pools| self.named.extend(pools)).is_some()
+        self.named.extend(pools.unwrap_or_default());
     }
 
     /// A builder for each table that has no pool.
@@ -185,12 +184,9 @@ impl Followers {
             let config = file.pool(&table)?.clone();
             added.insert(table, self.affinity.apply(|| builder.build_as(config))?);
         }
-        let names = added.keys().cloned().collect();
-        if let Some(set) = &self.set {
-            set.add(added);
-        }
+        let names = self.set.as_ref().map(|set| set.add(added));
         self.follow_set();
-        Ok(names)
+        Ok(names.unwrap_or_default())
     }
 }
 

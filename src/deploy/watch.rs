@@ -17,7 +17,7 @@ use super::pools::Pools;
 use super::reload::{Applied, Followers};
 use super::settle::{POLL_INTERVAL, Reading, Settler};
 use super::writer::WriterWatch;
-use crate::config::{ConfigError, ConfigFile, read_text, usable_cpus};
+use crate::config::{ConfigError, ConfigFile, is_blank, read_text, usable_cpus};
 use crate::pool::Pool;
 use crate::pool::builder::Builder;
 
@@ -89,7 +89,8 @@ impl Pools {
     ///
     /// # Errors
     ///
-    /// As for [`watch`](Self::watch).
+    /// As for [`watch`](Self::watch), and if `customize` fails in either way for a table that is
+    /// new already.
     pub fn watch_with(
         &self,
         path: impl AsRef<Path>,
@@ -146,6 +147,10 @@ impl Watcher {
         };
         // The file may have been edited since the pools were built from it.
         poller.apply(&Ok(text.clone()), false);
+        // An empty file is valid to start from, though it is not applied.
+        if let Some(error) = (lock(&poller.status).error.clone()).filter(|_| !is_blank(&text)) {
+            return Err(error);
+        }
 
         let status = Arc::clone(&poller.status);
         let (stop, stopped) = mpsc::channel();

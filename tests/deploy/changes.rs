@@ -115,3 +115,44 @@ fn an_added_pool_that_cannot_be_built_refuses_the_whole_edit() {
     told.after(&file, &format!("{valid}timing = true")).unwrap();
     assert_eq!(pools.iter().count(), 2);
 }
+
+#[test]
+fn watching_fails_if_a_table_that_is_new_already_cannot_be_built() {
+    let file = Deployed::new("[pools.a]");
+    let pools = Pools::from_file(&file.path).unwrap();
+    file.write("[pools.a]\n[pools.b]\nrejection = 'discard-oldest'");
+    let panics = pools.watch_with(&file.path, |_, _| panic!("this panic is part of the test"));
+    let invalid = pools.watch_with(&file.path, |_, builder| builder.queue_capacity(0));
+    for (watcher, reason) in [(panics, "panicked"), (invalid, "= 0 (set in code)")] {
+        let error = watcher.unwrap_err().to_string();
+        assert!(error.contains(reason), "{error}");
+    }
+    assert!(pools.get("b").is_none());
+}
+
+#[test]
+fn a_closed_set_gains_no_pool() {
+    let closers: [fn(&Pools); 2] = [Pools::close, |pools| pools.close_within(PATIENCE).unwrap()];
+    for close in closers {
+        let file = Deployed::new("[pools.a]");
+        let pools = Pools::from_file(&file.path).unwrap();
+        let told = Told::by(pools.watch(&file.path).unwrap());
+        close(&pools);
+        assert_eq!(told.after(&file, "[pools.a]\n[pools.b]"), Ok(vec![]));
+        assert!(pools.get("b").is_none());
+    }
+}
+
+#[test]
+fn a_set_that_closes_during_a_reload_gains_no_pool() {
+    let file = Deployed::new("[pools.a]");
+    let pools = Pools::from_file(&file.path).unwrap();
+    let closing = pools.clone();
+    let customize = move |_: &str, builder| {
+        closing.close();
+        builder
+    };
+    let told = Told::by(pools.watch_with(&file.path, customize).unwrap());
+    assert_eq!(told.after(&file, "[pools.a]\n[pools.b]"), Ok(vec![]));
+    assert!(pools.get("b").is_none());
+}
