@@ -40,21 +40,44 @@ tests:
         values: 0x2 500x17
       - series: executor_rejected_tasks_total{instance="a",name="restarted",reason="full"}
         values: 500x4 0x15
-      # The caller runs these, and one more was rejected than has yet been counted as run.
+      - { series: 'executor_refused_tasks_total{instance="a",name="io"}', values: 0+10x10 100x10 }
+      - { series: 'executor_refused_tasks_total{instance="a",name="burst"}', values: 0x2 500x17 }
+      - { series: 'executor_refused_tasks_total{instance="a",name="restarted"}', values: 500x4 0x15 }
+      # All of these ran, as under "caller-runs", or "block" with follow-ups.
       - series: executor_rejected_tasks_total{instance="a",name="paced",reason="full"}
-        values: 0+1001x20
-      - { series: 'executor_caller_ran_tasks_total{instance="a",name="paced"}', values: 0+1000x20 }
-      - { series: 'executor_caller_ran_tasks_total{instance="a",name="io"}', values: 0x20 }
+        values: 0+1000x20
+      - { series: 'executor_refused_tasks_total{instance="a",name="paced"}', values: 0x20 }
+      - { series: 'executor_discarded_tasks_total{instance="a",name="paced"}', values: 0x20 }
     alert_rule_test:
       - { alertname: MillpondRejecting, eval_time: 4m, exp_alerts: [] }
       - alertname: MillpondRejecting
         eval_time: 8m
-        exp_alerts:
+        exp_alerts: &full
           - exp_labels: { severity: critical, instance: a, name: io, reason: full }
             exp_annotations:
               summary: Pool io on a is rejecting tasks
               description: Tasks keep being rejected, with the reason full.
       - { alertname: MillpondRejecting, eval_time: 14m, exp_alerts: [] }
+
+  - name: a few refusals beside many tasks that their caller ran
+    interval: 1m
+    input_series:
+      - series: executor_rejected_tasks_total{instance="a",name="io",reason="full"}
+        values: 0+1001x10
+      - { series: 'executor_caller_ran_tasks_total{instance="a",name="io"}', values: 0+1000x10 }
+      - { series: 'executor_refused_tasks_total{instance="a",name="io"}', values: 0+1x10 }
+    alert_rule_test:
+      - { alertname: MillpondRejecting, eval_time: 8m, exp_alerts: *full }
+
+  - name: discarding
+    interval: 1m
+    input_series:
+      - series: executor_rejected_tasks_total{instance="a",name="io",reason="full"}
+        values: 0+10x10
+      - { series: 'executor_refused_tasks_total{instance="a",name="io"}', values: 0x10 }
+      - { series: 'executor_discarded_tasks_total{instance="a",name="io"}', values: 0+10x10 }
+    alert_rule_test:
+      - { alertname: MillpondRejecting, eval_time: 8m, exp_alerts: *full }
 
   - name: submitters that give up waiting for room
     interval: 1m
@@ -162,18 +185,29 @@ tests:
   - name: missed ticks
     interval: 1m
     input_series:
-      - { series: 'executor_missed_ticks_total{instance="a",name="late"}', values: 0+5x12 60x10 }
-      - { series: 'executor_missed_ticks_total{instance="a",name="once"}', values: 0x4 30x18 }
+      - { series: 'executor_missed_ticks_total{instance="a",name="late"}', values: 0+5x30 150x20 }
+      - { series: 'executor_missed_ticks_total{instance="a",name="once"}', values: 0x9 30x40 }
+      - { series: 'executor_missed_ticks_total{instance="a",name="hiccup"}', values: 0x9 1 2 3x38 }
     alert_rule_test:
-      - { alertname: MillpondMissingTicks, eval_time: 4m, exp_alerts: [] }
+      - { alertname: MillpondMissingTicks, eval_time: 19m, exp_alerts: [] }
       - alertname: MillpondMissingTicks
-        eval_time: 10m
-        exp_alerts:
+        eval_time: 22m
+        exp_alerts: &late
           - exp_labels: { severity: warning, instance: a, name: late }
             exp_annotations:
               summary: Pool late on a is missing periodic ticks
               description: A periodic task keeps running longer than its period, or waiting that long for a worker.
-      - { alertname: MillpondMissingTicks, eval_time: 17m, exp_alerts: [] }
+      - { alertname: MillpondMissingTicks, eval_time: 30m, exp_alerts: *late }
+      - { alertname: MillpondMissingTicks, eval_time: 46m, exp_alerts: [] }
+
+  - name: a job for every minute that takes four, and then twelve
+    interval: 1m
+    input_series:
+      - series: executor_missed_ticks_total{instance="a",name="late"}
+        values: 0x3 3x3 6x3 9x3 12x3 15x3 18x11 29x11 40x11
+    alert_rule_test:
+      - { alertname: MillpondMissingTicks, eval_time: 25m, exp_alerts: *late }
+      - { alertname: MillpondMissingTicks, eval_time: 47m, exp_alerts: *late }
 
   - name: a refused reload
     interval: 1m

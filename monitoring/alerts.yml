@@ -17,14 +17,16 @@ groups:
           description: All max_size workers are busy and tasks wait. Raise max_size or lower the load.
 
       # Refusals after shutdown are part of every restart. The window is shorter than `for`, so
-      # that one burst does not fire. Tasks that their caller ran were paced, not lost; the 1% allows
-      # for the two counters being read a moment apart.
+      # that one burst does not fire. "full" also counts tasks that ran after all, on their submitter
+      # or past the queue's bound, so it needs a task that was refused or discarded.
       - alert: MillpondRejecting
         expr: |
-          rate(executor_rejected_tasks_total{reason!="shut_down"}[2m]) > 0
-          unless
-          rate(executor_rejected_tasks_total{reason="full"}[2m])
-            <= ignoring (reason) group_left () 1.01 * rate(executor_caller_ran_tasks_total[2m])
+          rate(executor_rejected_tasks_total{reason!~"shut_down|full"}[2m]) > 0
+          or (
+            rate(executor_rejected_tasks_total{reason="full"}[2m]) > 0
+            and ignoring (reason)
+            (rate(executor_refused_tasks_total[2m]) > 0 or rate(executor_discarded_tasks_total[2m]) > 0)
+          )
         for: 5m
         labels:
           severity: critical
@@ -65,11 +67,12 @@ groups:
           summary: Pool {{ $labels.name }} on {{ $labels.instance }} has tasks that panic
           description: Over 1% of tasks panic. The log has their messages.
 
-      # The window is shorter than `for`, so that one late run does not fire. A stall of
-      # minutes adds to the counter only when it ends, but raises MillpondSlowTask meanwhile.
+      # The counter rises only when a late run ends, so the window must span a slow run. It is shorter
+      # than `for`, so that one late run does not fire. While ticks wait for a worker, MillpondSlowTask
+      # fires only if a task holds it. Maps, loops and forks may rightly run for long, and raise nothing.
       - alert: MillpondMissingTicks
-        expr: increase(executor_missed_ticks_total[3m]) > 0
-        for: 5m
+        expr: increase(executor_missed_ticks_total[15m]) > 0
+        for: 20m
         labels:
           severity: warning
         annotations:

@@ -101,7 +101,7 @@ const TIMES: [Metric<ReadTime>; 2] = [
 
 // The encoder adds `_total` to each name.
 #[rustfmt::skip]
-const COUNTERS: [Metric<ReadCounter>; 13] = [
+const COUNTERS: [Metric<ReadCounter>; 14] = [
     ("executor_accepted_tasks", "Submissions that returned Ok.", |s| s.accepted),
     ("executor_completed_tasks", "Tasks the pool ran, panics included.", |s| s.completed),
     ("executor_completed_items", "Items of maps and loops the pool ran.", |s| s.items),
@@ -109,6 +109,7 @@ const COUNTERS: [Metric<ReadCounter>; 13] = [
     ("executor_missed_ticks", "Runs that late periodic tasks skipped.", |s| s.missed_ticks),
     ("executor_panicked_tasks", "Panics the pool caught.", |s| s.panicked),
     ("executor_cancelled_tasks", "Tasks cancelled before they started.", |s| s.cancelled),
+    ("executor_refused_tasks", "Submissions that failed because the pool was full.", |s| s.refused),
     ("executor_discarded_tasks", "Tasks dropped by the rejection policy.", |s| s.discarded),
     ("executor_expired_tasks", "Tasks past a deadline or queue_timeout.", |s| s.expired),
     ("executor_returned_tasks", "Tasks handed back unrun.", |s| s.returned),

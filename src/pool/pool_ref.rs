@@ -60,13 +60,8 @@ impl PoolRef {
         Extension::of(&self.0).has_refused_file()
     }
 
-    /// The age of the oldest running task. An untimed one counts from the first call that saw it.
     pub(crate) fn oldest_running(&self) -> Option<std::time::Duration> {
-        let (workers, now) = (
-            self.0.registry().workers(),
-            millpond_core::sync::Time::now(),
-        );
-        workers.iter().filter_map(|it| it.task_age(now)).max()
+        super::stats::oldest_running(&self.0)
     }
 }
 

@@ -60,6 +60,9 @@ pub struct Stats {
     pub rejected: u64,
     /// `rejected`, by reason.
     pub rejected_by: Rejections,
+    /// Submissions that came back in an error because the pool was full. This is the part of
+    /// [`Rejections::full`] that no policy or handler dealt with.
+    pub refused: u64,
     /// Tasks that were found to have run for `slow_task`.
     pub slow: u64,
     /// Times at which a periodic task should have run, and was skipped because it was late.
@@ -139,10 +142,7 @@ impl Stats {
         let (metrics, gate) = (pool.metrics(), pool.admission().gate());
         let timing = pool.limits().is_timing();
         let totals = metrics.totals(timing);
-        let oldest_start = timing.then(|| {
-            let workers = pool.registry().workers();
-            (workers.iter().filter_map(|it| it.activity().started())).min()
-        });
+        let oldest_running = timing.then(|| oldest_running(pool)).flatten();
         let registry = pool.registry().lock();
         let by = Rejections {
             full: metrics.get(Count::RejectedFull),
@@ -169,16 +169,23 @@ impl Stats {
             panicked: pool.user_code().panics(),
             rejected: by.full + by.shut_down + by.timed_out + by.spawn_failed,
             rejected_by: by,
+            refused: metrics.get(Count::Refused),
             steals: totals.steals,
             spawn_failures: metrics.get(Count::SpawnFailures),
             timing: timing.then(|| Timing {
                 queue_wait: Histogram(totals.queue_wait),
                 run_time: Histogram(totals.run_time),
-                oldest_running: oldest_start.flatten().map(|start| Time::now().since(start)),
+                oldest_running,
             }),
             // Read last, so that it includes every task that has ended.
             accepted: metrics.most_admitted(gate.accepted_at_least())
                 + metrics.get(Count::Bypassed),
         }
     }
+}
+
+/// The age of the oldest running task. An untimed one counts from the first call that saw it.
+pub(super) fn oldest_running(pool: &Scheduler) -> Option<Duration> {
+    let (workers, now) = (pool.registry().workers(), Time::now());
+    workers.iter().filter_map(|it| it.task_age(now)).max()
 }

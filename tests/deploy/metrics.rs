@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use millpond::{Pool, PoolCollector, Pools, UNBOUNDED};
+use millpond::{Pool, PoolCollector, Pools, Rejection, UNBOUNDED};
 use prometheus_client::encoding::text::encode;
 use prometheus_client::registry::Registry;
 
@@ -288,4 +288,62 @@ fn a_collector_that_follows_a_set_shows_the_pools_that_a_reload_adds() {
     assert_eq!(sizes(), all);
     drop(pools);
     assert_eq!(sizes(), all);
+}
+
+#[test]
+fn a_task_that_joins_others_goes_on_ageing() {
+    for is_in_fork in [false, true] {
+        let pool = Pool::builder().name("io").max_size(1).build().unwrap();
+        let (collector, inner) = (PoolCollector::new([&pool]), pool.clone());
+        let task = move || {
+            [(); 3].map(|()| {
+                inner.submit(|| ()).unwrap().join().unwrap();
+                value(&scrape(&collector), AGE)
+            })
+        };
+        let run = || pool.submit(task).unwrap().join().unwrap();
+        let ages = if is_in_fork { pool.install(run) } else { run() };
+        assert!(0.0 < ages[1] && ages[1] < ages[2], "{ages:?}");
+        pool.wait_idle();
+        assert_eq!(pool.stats().completed, 4);
+    }
+}
+
+#[test]
+fn a_timed_task_inside_a_fork_ages_from_its_start_until_it_ends() {
+    let builder = Pool::builder().name("io").max_size(1).timing(true);
+    let pool = builder.build().unwrap();
+    let collector = PoolCollector::new([&pool]);
+    let age = move || value(&scrape(&collector), AGE);
+    let (during, after) = pool.install(|| {
+        let during = pool.submit(age.clone()).unwrap().join().unwrap();
+        (during, age())
+    });
+    assert!(during > 0.0 && after == 0.0, "{during}, {after}");
+}
+
+#[test]
+fn only_a_task_that_comes_back_is_refused() {
+    for (policy, refused, discarded) in [
+        (Rejection::Block, 0, 0),
+        (Rejection::CallerRuns, 0, 0),
+        (Rejection::Abort, 98, 0),
+        (Rejection::Discard, 0, 98),
+        (Rejection::DiscardOldest, 0, 98),
+    ] {
+        let builder = Pool::builder().name("io").max_size(1).queue_capacity(2);
+        let pool = builder.rejection(policy).build().unwrap();
+        let inner = pool.clone();
+        let follow_ups = move || (0..100).for_each(|_| _ = inner.execute(|| ()));
+        pool.submit(follow_ups).unwrap().join().unwrap();
+        pool.wait_idle();
+        assert_eq!(pool.stats().rejected_by.full, 98, "{policy:?}");
+        expect(
+            &PoolCollector::new([&pool]),
+            &[
+                ("refused_tasks_total", refused),
+                ("discarded_tasks_total", discarded),
+            ],
+        );
+    }
 }

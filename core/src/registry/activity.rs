@@ -51,8 +51,8 @@ pub struct Activity {
     literal: [Counter; 2],
     /// The start of the last task that the monitor found slow.
     reported: Counter,
-    /// How many tasks the worker had finished when `age` was last called, and when it first saw
-    /// that count.
+    /// How many outermost tasks the worker had finished when `age` was last called, and when it
+    /// first saw that count.
     sighting: Mutex<Option<(u64, Time)>>,
 }
 
@@ -114,7 +114,13 @@ impl Activity {
         let mut sighting = self.sighting.lock();
         sighting.take_if(|(before, _)| *before != finished);
         let (_, first_seen) = *sighting.get_or_insert((finished, now));
-        now.since(self.started().unwrap_or(first_seen))
+        // A later start is that of a timed task inside an untimed one.
+        now.since(self.started().map_or(first_seen, |it| it.min(first_seen)))
+    }
+
+    /// For a worker that is in no task. It may have been sighted between two.
+    pub fn forget_sighting(&self) {
+        *self.sighting.lock() = None;
     }
 
     pub fn dump(&self, busy: bool) -> WorkerDump {
@@ -152,5 +158,6 @@ mod tests {
         assert_eq!([age(7, 10), age(7, 25), age(7, 310)], [0, 15, 300]);
         assert_eq!([age(8, 320), age(8, 330)], [0, 10]);
         assert_eq!(activity.during(Some(at(335)), &None, || age(9, 340)), 5);
+        assert_eq!(activity.during(Some(at(349)), &None, || age(9, 350)), 10);
     }
 }

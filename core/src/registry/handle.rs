@@ -24,8 +24,10 @@ pub struct WorkerHandle {
     /// These two change under the registry's lock.
     index: AtomicUsize,
     has_mail: AtomicBool,
-    /// Tasks with nothing left to do, hooks and destructors included.
+    /// Outermost tasks with nothing left to do, hooks and destructors included.
     finished: Counter,
+    /// Those that ran inside another task. They are apart so that they do not reset its age.
+    finished_inside: Counter,
     activity: Activity,
 }
 
@@ -73,8 +75,32 @@ impl WorkerHandle {
 
     /// How long its task has run, at least. See `Activity::age`.
     pub fn task_age(&self, now: Time) -> Option<Duration> {
-        let is_in_task = self.state.load(Ordering::Relaxed) & IN_TASK != 0;
-        is_in_task.then(|| self.activity.age(self.finished(), now))
+        // Read first, or the task that is ending could pass for the next one.
+        let finished = self.finished.get();
+        if self.state.load(Ordering::Relaxed) & IN_TASK == 0 {
+            self.activity.forget_sighting();
+            return None;
+        }
+        Some(self.activity.age(finished, now))
+    }
+
+    /// Runs a task in the middle of other work, and counts it as finished. Inside a fork it is the
+    /// outermost task.
+    #[inline]
+    pub fn run_nested(&self, task: impl FnOnce()) {
+        let state = || self.state.load(Ordering::Relaxed);
+        let before = state();
+        let is_outermost = before & IN_TASK == 0;
+        if is_outermost {
+            self.state.store(before | IN_TASK, Ordering::Relaxed);
+        }
+        task();
+        if is_outermost {
+            self.state.store(state() & !IN_TASK, Ordering::Relaxed);
+            self.finish_task();
+        } else {
+            self.finished_inside.add(1);
+        }
     }
 
     /// Which of the gate's stripes takes its releases.
@@ -98,6 +124,6 @@ impl WorkerHandle {
     }
 
     pub fn finished(&self) -> u64 {
-        self.finished.get()
+        self.finished.get() + self.finished_inside.get()
     }
 }

@@ -23,6 +23,8 @@ pub enum Count {
     Returned,
     CallerRan,
     RejectedFull,
+    /// Those of `RejectedFull` that came back in an error.
+    Refused,
     RejectedShutDown,
     RejectedTimedOut,
     RejectedSpawnFailed,

@@ -69,7 +69,7 @@ pub fn block(
         Some(worker) if task.request().key.is_none() && may_nest() => {
             admit::open_gate(pool)?;
             let mut entry = admit::accept_for_worker(pool, task, None).expect("it has no key");
-            count_rejection(pool, RejectReason::Full);
+            count_reason(pool, RejectReason::Full);
             // Its deadline may have ended it already.
             if let Some(task) = entry.claim_to_run() {
                 Context::in_overflow(|| nested::run(worker, task, Source::Queue));
@@ -90,7 +90,7 @@ fn may_nest() -> bool {
 
 fn queue_past_bound(pool: &Arc<Scheduler>, task: &mut dyn Submission) -> Result<(), RejectReason> {
     admit::admit(pool, task, Terms::PastBound).map_err(Refusal::reason)?;
-    count_rejection(pool, RejectReason::Full);
+    count_reason(pool, RejectReason::Full);
     Ok(())
 }
 
@@ -117,7 +117,7 @@ fn evict_for(
     let is_queued = place.is_in_queue()
         && admit::queue(pool, task, pool.gate().load(), Terms::InPlaceOf(place)).is_ok();
     match is_queued {
-        true => count_rejection(pool, RejectReason::Full),
+        true => count_reason(pool, RejectReason::Full),
         false => pool.change(|wakeups| pool.admission().free(place, priority, 0, wakeups)),
     }
     let may_have_entry = victim.record().is_some_and(|it| it.options().key.is_some());
@@ -157,13 +157,22 @@ fn claim(task: &mut Entry) -> Claimed<'_> {
 
 /// Counts a task that a full pool accepts without ever holding it.
 pub fn count_bypass(pool: &Scheduler, fate: Count) {
-    count_rejection(pool, RejectReason::Full);
+    count_reason(pool, RejectReason::Full);
     pool.metrics().add(Count::Bypassed, 1);
     pool.metrics().add(fate, 1);
 }
 
+/// Counts a submission that comes back in an error.
 #[cold]
 pub fn count_rejection(pool: &Scheduler, reason: RejectReason) {
+    count_reason(pool, reason);
+    if reason == RejectReason::Full {
+        pool.metrics().add(Count::Refused, 1);
+    }
+}
+
+#[cold]
+fn count_reason(pool: &Scheduler, reason: RejectReason) {
     let (count, label) = match reason {
         RejectReason::Full => (Count::RejectedFull, "full"),
         RejectReason::ShutDown => (Count::RejectedShutDown, "shut_down"),

@@ -467,6 +467,7 @@ impl<'a> Loop<'a> {
         let keyed = task.record().filter(|it| it.options().key.is_some());
         let end_task = || has_chosen = self.end_task(pool, keyed);
         run::observed(pool, self.core, (task, &self.last_end), self, end_task);
+        self.core.handle().finish_task();
         has_chosen
     }
 

@@ -36,9 +36,8 @@ fn run_here(worker: &Worker, task: Claimed<'_>, source: Source) {
         growth::grow_for_ready_tasks(pool);
     };
     let task = (task, &Cell::new(None));
-    Frame::root(None, || {
-        run::observed(pool, worker.core(), task, pool.user_code(), pass_turn)
-    });
+    let run = || run::observed(pool, worker.core(), task, pool.user_code(), pass_turn);
+    Frame::root(None, || worker.core().handle().run_nested(run));
 }
 
 #[cold]

@@ -21,10 +21,11 @@ pub fn plain(
 ) {
     let ended = with_hooks(pool, task, None, || ());
     finish(core, (ended, true), publisher, release_permit);
+    core.handle().finish_task();
 }
 
-/// For any task. `last_end` is when the worker's last task returned, if it has done nothing since
-/// but take this one: that saves reading the clock again.
+/// For any task, which the caller then counts as `finished`. `last_end` is when the worker's last
+/// task returned, if it has done nothing since but take this one: that saves reading the clock again.
 #[inline(always)]
 pub fn observed(
     pool: &Scheduler,
@@ -61,7 +62,6 @@ fn finish(
             }
         },
     );
-    core.handle().finish_task();
 }
 
 #[inline(always)]
