@@ -172,7 +172,7 @@ impl Stats {
             refused: metrics.get(Count::Refused),
             steals: totals.steals,
             spawn_failures: metrics.get(Count::SpawnFailures),
-            timing: timing.then(|| Timing {
+            timing: timing.then_some(Timing {
                 queue_wait: Histogram(totals.queue_wait),
                 run_time: Histogram(totals.run_time),
                 oldest_running,
