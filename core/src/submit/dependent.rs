@@ -44,7 +44,14 @@ fn with_pool(id: PoolId, act: impl FnOnce(Option<&Arc<Scheduler>>)) {
 fn release(task: QueueRef) {
     let destination = destination(&task);
     with_pool(destination.pool, |pool| match pool {
-        Some(pool) if !pool.gate().load().is_stopped() => queue(pool, task, destination),
+        Some(pool) if !pool.gate().load().is_stopped() => {
+            queue(pool, task, destination);
+            // It may have ended elsewhere before its timer's place was free, as the pool's last task.
+            if pool.gate().load().is_closed() {
+                pool.notify();
+                pool.try_terminate();
+            }
+        }
         // It is handed back, or about to be.
         _ => task.announce(),
     });
