@@ -34,8 +34,8 @@ pub struct Stats {
     /// Tasks that wait, with no idle worker about to take them: of every priority, and those
     /// that wait for their key.
     pub queued: usize,
-    /// Places of `timer_capacity` in use: delayed tasks that are not due or have found no room yet,
-    /// and periodic tasks.
+    /// Places of `timer_capacity` in use: delayed, dependent and retried tasks that are not due or
+    /// have found no room yet, and periodic tasks.
     pub delayed: usize,
     /// Workers inside [`blocking`](crate::blocking()).
     pub blocked: usize,
