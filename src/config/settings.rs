@@ -48,8 +48,8 @@ pub struct Config {
     pub queue_timeout: Option<Duration>,
     /// Whether the statistics include how long tasks wait and run. Default: `false`.
     pub timing: bool,
-    /// How many delayed tasks may wait for their time: [`UNBOUNDED`] is no limit. One more is
-    /// refused, whatever `rejection` says. Default: 1,048,576.
+    /// How many tasks may wait for their time, their dependencies or a retry: [`UNBOUNDED`] is no
+    /// limit. One more is refused, whatever `rejection` says. Default: 1,048,576.
     pub timer_capacity: usize,
     /// How long a task may run before it is counted and reported as slow. It is not interrupted.
     /// Default: no task is.

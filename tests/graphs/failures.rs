@@ -117,7 +117,8 @@ fn destructors_may_all_panic() {
         let on = (bombs(), first(bombs()), thrown(), thrown(), doomed.clone());
         let child = pool.after(on).submit(|_| drop(bomb)).unwrap();
         let grandchild = pool.after(child).submit(drop).unwrap();
-        eventually(|| pool.stats().completed == 6);
+        // A task counts as completed before its dependents are told, but the worker's next starts after.
+        finished(&pool, ());
         doomed.cancel();
         assert_eq!(failure(grandchild), "after Cancelled");
         // Two tasks, four results and the closure.
