@@ -67,7 +67,7 @@ impl<E> FirstFailure<E> {
         })
     }
 
-    pub(super) fn into_inner(self) -> Option<Failure<E>> {
-        self.first.into_inner()
+    pub(super) fn take(&self) -> Option<Failure<E>> {
+        self.has_failed().then(|| self.first.lock().take())?
     }
 }

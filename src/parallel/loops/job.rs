@@ -68,10 +68,9 @@ pub(super) fn run<P: Split<Part = P>, B: Body<P>>(
             Scope::run(pool, (), |scope| job.lead(scope, first));
         }
         history.record(job.nanos.load(Relaxed), job.met_slow_items.load(Relaxed));
-        let (totals, failure) = job.into_outcome();
-        match failure {
-            Some(failure) => Err((drop(totals), failure.raise()).1),
-            None => Ok(totals.into_total()),
+        match job.failure.take() {
+            Some(failure) => Err((drop(job), failure.raise()).1),
+            None => Ok(job.totals.take_total()),
         }
     })
 }
@@ -108,10 +107,6 @@ impl<'a, P: Split<Part = P>, B: Body<P>> Job<'a, P, B> {
             interrupts: CachePadded::default(),
         };
         (job, first)
-    }
-
-    fn into_outcome(self) -> (Totals<B::Total>, Option<Failure<B::Error>>) {
-        (self.totals, self.failure.into_inner())
     }
 
     fn lead<'s>(&'s self, scope: &Scope<'s>, first: Piece<P>) {

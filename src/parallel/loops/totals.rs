@@ -62,8 +62,8 @@ impl<A> Totals<A> {
     }
 
     /// The total of all items, once a loop has succeeded.
-    pub(super) fn into_total(self) -> Option<Slot<A>> {
-        let mut runs = self.0.into_inner();
+    pub(super) fn take_total(&self) -> Option<Slot<A>> {
+        let mut runs = std::mem::take(&mut *self.0.lock());
         assert!(runs.len() <= 1, "a `Split` disagrees with its own length");
         runs.pop().map(|run| run.total.into_inner())
     }
