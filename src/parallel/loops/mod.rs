@@ -93,8 +93,8 @@ impl Pool {
     ///
     /// The input is a range, a slice, a vector, or [anything else](Split) that can be split. `f`
     /// may borrow. There is no chunk size to choose: cheap items are batched, and slow ones spread.
-    /// A loop adds about a microsecond to a plain one. A short one that a worker repeats adds a tenth
-    /// of that, and less if no other worker is idle.
+    /// A loop adds a microsecond or two to a plain one. A short one that a worker repeats adds about
+    /// 200 ns, or 30 ns if no other worker is idle.
     ///
     /// A caller from outside the pool works too, in the place of an idle worker, so `max_size`
     /// still bounds the threads at work. It only waits if it has less stack than a worker, or the
