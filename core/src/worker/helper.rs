@@ -4,6 +4,7 @@
 //! may after those that this one depends on. It *sets aside* those that it cannot run yet, and comes
 //! back to one only when that is announced. So its work is linear, however often it has to park.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
@@ -261,9 +262,7 @@ impl Helper {
         if standing().is_some_and(|it| it.is_early()) {
             self.subscribe(upstream);
         } else if upstream.is_optional && !standing().is_some_and(|it| it.is_blocked()) {
-            // It may take long, and another may end the wait meanwhile.
-            let is_taken = || !task.is_unclaimed();
-            growth::wait_while_available(worker.pool(), Deadline::NEVER, is_taken);
+            self.leave_to_idle_worker(worker, upstream);
         }
         match self.start(worker, upstream) {
             Progress::Made => {
@@ -276,6 +275,21 @@ impl Helper {
             Progress::Blocked | Progress::BehindThisThread => self.block(upstream.clone()),
         }
         false
+    }
+
+    /// For a task that may take long, while another may end the wait. Returns once it is out of the
+    /// queue, or no worker is idle.
+    fn leave_to_idle_worker(&mut self, worker: &Worker, upstream: &Upstream) {
+        self.subscribe(upstream);
+        let (task, inbox) = (&upstream.task, self.inbox.get_or_insert_default());
+        let joiners = Cell::new(None);
+        let is_gone = || {
+            // No worker stops being idle for a task that is cancelled or handed back.
+            inbox.watch();
+            joiners.set(Some(worker.pool().queue().joiners().watch()));
+            !task.is_unclaimed() || task.is_returned()
+        };
+        growth::wait_while_available(worker.pool(), Deadline::NEVER, is_gone);
     }
 
     fn block(&mut self, upstream: Upstream) {
