@@ -127,7 +127,7 @@ impl Producer<'_> {
         }
         match self.options() {
             Some(options) if self.random.one_in(40) => self.start_series(options, receipts),
-            Some(_) if self.random.one_in(15) => self.build_a_graph(receipts),
+            Some(_) if self.random.one_in(6) => self.build_a_graph(receipts),
             options => self.submit_odd_task(options, receipts),
         }
     }

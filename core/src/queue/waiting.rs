@@ -292,7 +292,10 @@ impl Queue {
     pub fn put_back(&self, admission: &Admission, task: Entry, wakeups: &mut Wakeups) {
         admission.gate().force();
         if let Some(record) = task.record() {
-            record.change_place(Place::None, Place::Queue, false);
+            // Another worker that had chosen it, by its other entry, may have given it one already.
+            if (record.change_place(Place::None, Place::Queue, false)).is_none() {
+                return admission.free(Place::Queue, Priority::Normal, 0, wakeups);
+            }
             // Whoever has claimed it may have looked for its place too early.
             if task.is_dead() {
                 return free(admission, &task, wakeups);

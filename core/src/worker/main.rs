@@ -498,6 +498,14 @@ impl<'a> Loop<'a> {
         let is_plain = priority.is_none();
         match entry.claim_unless_returned() {
             Some(task) => {
+                // Another worker that had chosen it, by its other entry, may have put it back.
+                if task
+                    .record()
+                    .is_some_and(|it| it.take_place().place() != Place::None)
+                {
+                    let admission = self.pool.admission();
+                    (self.pool).change(|it| admission.free(Place::Queue, Priority::Normal, 0, it));
+                }
                 self.start_task();
                 self.run_observed(task);
             }
